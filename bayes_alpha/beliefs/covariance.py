@@ -1,0 +1,148 @@
+"""The covariance of a linear model's coefficients, in a form that follows the problem's shape."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from bayes_alpha.tables.arrays import Matrix, affine, blocks, require_memory, row_dot, row_squares
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """Σ = F Fᵀ + diag(d) over (intercept, coefficients), with F = `factor`, or F = `basis`ᵀ `factor`.
+
+    Every product is with rows x̃ = (`lead`, x), given as x alone, dense or sparse: `lead` is 1 for a point and
+    0 for a direction.
+
+    Attributes
+    ----------
+    factor : (1+k, r) array, or (m, r) with a basis
+    diagonal : (1+k,) array, optional
+    basis : (m, 1+k) dense or sparse array, optional
+        The training rows, when there are fewer of them than features, so that F is never formed.
+    """
+
+    factor: np.ndarray
+    diagonal: np.ndarray | None = None
+    basis: Matrix | None = None
+
+    @classmethod
+    def from_matrix(cls, matrix: np.ndarray) -> "Covariance":
+        """Factor a positive semi-definite matrix, as accurately in small units as in large ones."""
+        spread = np.sqrt(np.abs(np.diag(matrix)))
+        spread[spread == 0] = 1.0
+        correlation = matrix / spread / spread[:, None]
+        if not np.allclose(correlation, correlation.T, rtol=0, atol=1e-6):
+            raise ValueError("cov is not symmetric. Pass a covariance matrix.")
+        values, vectors = linalg.eigh(correlation, driver="evd")
+        if values[0] < -1e-6 * max(values[-1], 1.0):
+            raise ValueError("cov has a negative eigenvalue. Pass a positive semi-definite matrix.")
+        kept = values > len(values) * np.finfo(float).eps * values[-1]
+        return cls(spread[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
+
+    @property
+    def size(self) -> int:
+        """1 + k."""
+        return self.factor.shape[0] if self.basis is None else self.basis.shape[1]
+
+    @cached_property
+    def _basis_parts(self) -> tuple[np.ndarray, Matrix]:
+        """The basis as (its intercept column, the rest transposed)."""
+        assert self.basis is not None
+        first, rest = self.basis[:, [0]], self.basis[:, 1:].T
+        return (first.toarray().ravel(), rest.tocsr()) if sparse.issparse(rest) else (first.ravel(), rest)
+
+    def whiten(self, X: Matrix, lead: float = 1.0) -> np.ndarray:
+        """x̃ᵀF, (n, r)."""
+        if self.basis is None:
+            return affine(X, self.factor[1:], lead * self.factor[0])
+        first, rest = self._basis_parts
+        return affine(affine(X, rest, lead * first), self.factor)
+
+    def unwhiten(self, U: np.ndarray) -> np.ndarray:
+        """U Fᵀ, (n, 1+k), for U of shape (n, r)."""
+        product = affine(U, self.factor.T)
+        return product if self.basis is None else affine(product, self.basis)
+
+    def variance(self, X: Matrix, lead: float = 1.0) -> np.ndarray:
+        """x̃ᵀΣx̃, (n,)."""
+        white = self.whiten(X, lead)
+        return row_dot(white, white) + self.diagonal_variance(X, lead)
+
+    def diagonal_variance(self, X: Matrix, lead: float = 1.0) -> np.ndarray | float:
+        """The part of `variance` that comes from the diagonal."""
+        if self.diagonal is None:
+            return 0.0
+        return lead**2 * self.diagonal[0] + row_squares(X, self.diagonal[1:])
+
+    def times(self, X: Matrix, lead: float = 1.0) -> np.ndarray:
+        """x̃ᵀΣ, (n, 1+k)."""
+        product = self.unwhiten(self.whiten(X, lead))
+        if self.diagonal is not None:
+            product[:, 0] += lead * self.diagonal[0]
+            product[:, 1:] += (X.toarray() if sparse.issparse(X) else X) * self.diagonal[1:]
+        return product
+
+    def dense(self) -> np.ndarray:
+        """Σ itself, (1+k, 1+k)."""
+        require_memory(
+            8 * self.size**2, "A dense covariance", "Use the belief's `covariance`, which is factored."
+        )
+        factor = self.factor if self.basis is None else self.basis.T @ self.factor
+        matrix = (factor @ factor.T).astype(float, copy=False)
+        if self.diagonal is not None:
+            matrix[np.diag_indices_from(matrix)] += self.diagonal
+        return matrix
+
+    def mapped(self, matrix: sparse.csr_array) -> "Covariance":
+        """The covariance of `matrix` @ β."""
+        factor, basis = self.factor, self.basis
+        if basis is None:
+            factor = matrix.astype(factor.dtype) @ factor
+        else:
+            basis = basis @ matrix.T.astype(basis.dtype)
+        if self.diagonal is None:
+            return Covariance(factor, None, basis)
+        if (
+            matrix.count_nonzero(axis=0).max() <= 1
+        ):  # each coefficient goes to one place, so they stay independent
+            return Covariance(factor, (matrix * matrix) @ self.diagonal, basis)
+        root = sparse.csr_array((matrix * np.sqrt(self.diagonal)).T)
+        return Covariance.stacked([Covariance(factor, None, basis), Covariance(root.toarray().T)])
+
+    @classmethod
+    def stacked(cls, terms: "list[Covariance]") -> "Covariance":
+        """The sum of covariances."""
+        size, rank = terms[0].size, sum(term.factor.shape[1] for term in terms)
+        require_memory(16 * size * rank, "This covariance", "Use fewer features.")
+        factor = np.hstack([t.factor if t.basis is None else t.basis.T @ t.factor for t in terms])
+        diagonals = [term.diagonal for term in terms if term.diagonal is not None]
+        if rank > size:
+            factor = linalg.qr(factor.T, mode="r")[0][:size].T
+        return cls(factor, np.sum(diagonals, axis=0) if diagonals else None)
+
+    def scaled(self, multiple: float) -> "Covariance":
+        """The covariance of `multiple` · β."""
+        diagonal = None if self.diagonal is None else multiple**2 * self.diagonal
+        return Covariance(float(multiple) * self.factor, diagonal, self.basis)
+
+    def variances(self) -> np.ndarray:
+        """The diagonal of Σ, (1+k,)."""
+        total = np.zeros(self.size) if self.diagonal is None else self.diagonal.copy()
+        for block in blocks(self.factor.shape[1], self.size):
+            part = self.factor[:, block] if self.basis is None else self.basis.T @ self.factor[:, block]
+            total += row_dot(part, part)
+        return total
+
+    def sample(self, normal: np.ndarray) -> np.ndarray:
+        """Turn standard normal numbers, (n, `sources`), into draws of N(0, Σ), (n, 1+k)."""
+        rank = self.factor.shape[1]
+        draws = self.unwhiten(normal[:, :rank])
+        return draws if self.diagonal is None else draws + normal[:, rank:] * np.sqrt(self.diagonal)
+
+    @property
+    def sources(self) -> int:
+        """How many independent normal numbers make one draw."""
+        return self.factor.shape[1] + (0 if self.diagonal is None else self.size)

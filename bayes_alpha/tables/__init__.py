@@ -1,0 +1,1 @@
+"""The user's rows and labels as arrays, and back."""

@@ -1,0 +1,54 @@
+"""Products that treat dense and sparse, single and double precision rows alike, in bounded memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import psutil
+from scipy import sparse
+
+type Matrix = Any  # an ndarray or a SciPy CSR array; they share no type
+
+BLOCK_ELEMENTS = 2**22
+
+
+def blocks(n_rows: int, width: int, elements: int = BLOCK_ELEMENTS) -> Iterator[slice]:
+    """Slices that cover `n_rows`, so that a block of `width` numbers a row holds about `elements`."""
+    step = max(1, elements // max(width, 1))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def dense(X: Matrix) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def affine(X: Matrix, matrix: Matrix, offset: np.ndarray | float | None = None) -> np.ndarray:
+    """X @ matrix + offset, dense and in double precision.
+
+    A matrix is held in single precision only when it is large, so X is cast down rather than the matrix up.
+    """
+    if matrix.dtype == np.float32:
+        X = X.astype(np.float32, copy=False)
+    product = dense(X @ matrix).astype(float, copy=False)
+    if offset is not None:
+        product += offset
+    return product
+
+
+def row_dot(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    """Σⱼ AᵢⱼBᵢⱼ."""
+    return np.vecdot(A, B)
+
+
+def row_squares(X: Matrix, weights: np.ndarray) -> np.ndarray:
+    """Σⱼ Xᵢⱼ² weightsⱼ."""
+    X = X.astype(float, copy=False)
+    return (X * X) @ weights
+
+
+def require_memory(n_bytes: float, job: str, remedy: str) -> None:
+    """Refuse a job that cannot fit in this machine's memory, before it allocates."""
+    if n_bytes > 2**28 and n_bytes > (limit := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"{job} needs {n_bytes / 1e9:,.1f} GB, and {limit / 1e9:,.1f} GB of memory are free. {remedy}"
+        )

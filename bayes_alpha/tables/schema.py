@@ -1,0 +1,278 @@
+"""What a belief knows of the raw features, and their encoding as the columns of a linear model."""
+
+import json
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_alpha.tables.arrays import Matrix, blocks, dense
+from bayes_alpha.tables.rows import Layout, Rows, as_table, checked_finite, listing, numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The p raw features, and the k encoded columns in which every affine pipeline is linear.
+
+    *Values* have one column a feature, with a category as its code and NaN for a missing cell. *Encoded* rows
+    start with the same p columns, zero for a category or a missing cell, and go on with indicators: one for
+    each category, then one for an unseen category and one for a missing cell where these are accepted.
+
+    Attributes
+    ----------
+    layout : Layout
+        The names, dtypes and categories of the training table.
+    open : frozenset of int
+        Categorical features in which the model accepts a category that it has not seen.
+    missing : frozenset of int
+        Features in which the model accepts a missing cell.
+    spread : (p,) array, optional
+        The standard deviations in the training table.
+    """
+
+    layout: Layout
+    open: frozenset[int] = frozenset()
+    missing: frozenset[int] = frozenset()
+    spread: np.ndarray | None = field(default=None, repr=False)
+
+    @classmethod
+    def numeric(cls, size: int, names: Iterable[Hashable] | None = None) -> "Schema":
+        """Plain numbers, known by name or by position."""
+        layout = Layout(size, None if names is None else tuple(np.asarray(list(names), object).tolist()))
+        if layout.names is not None and not len(layout.names) == len(set(layout.names)) == size:
+            raise ValueError(
+                f"features must be {size} distinct names, one for each coefficient but the intercept."
+            )
+        return cls(layout)
+
+    @classmethod
+    def of(
+        cls, X: Any, categories: Mapping[int, Sequence] | None = None, unused: Iterable[int] = ()
+    ) -> "Schema":
+        """Describe a training table.
+
+        A column is categorical if it does not hold numbers, or if `categories` lists it. The categories of an
+        `unused` column are not collected, since it may well be an identifier.
+        """
+        table = as_table(X)
+        layout, given, unused = Layout.of(table), categories or {}, set(unused)
+        frame = (
+            pd.DataFrame(table)
+            if isinstance(table, np.ndarray) and (given or table.dtype.kind in "OU")
+            else table
+        )
+        found: dict[int, tuple] = {}
+        if isinstance(frame, pd.DataFrame):
+            for j, dtype in enumerate(frame.dtypes):
+                if j not in given and dtype.kind in "fiu":
+                    continue
+                column = frame.iloc[:, j]
+                if (
+                    j in given
+                    or (dtype == object and column.infer_objects().dtype.kind not in "fiu")
+                    or dtype != object
+                ):
+                    seen = [] if j in unused else [*given.get(j, ()), *_levels(column)]
+                    found[j] = tuple(dict.fromkeys(v for v in pd.Index(seen, dtype=object) if not pd.isna(v)))
+        return cls(replace(layout, categories=found))
+
+    def with_spread(self, values: Matrix) -> "Schema":
+        return replace(self, spread=standard_deviations(values))
+
+    # The encoded columns
+
+    @property
+    def size(self) -> int:
+        """p."""
+        return self.layout.size
+
+    @property
+    def categories(self) -> Mapping[int, tuple]:
+        return self.layout.categories
+
+    @property
+    def plain(self) -> bool:
+        """Whether values and encoded rows are the same thing."""
+        return not self.categories and not self.missing
+
+    @cached_property
+    def indicators(self) -> dict[int, np.ndarray]:
+        """The indicator columns of each feature that has any."""
+        start, found = self.size, {}
+        for j in sorted({*self.categories, *self.missing}):
+            count = len(self.categories.get(j, ())) + (j in self.open) + (j in self.missing)
+            found[j] = np.arange(start, start + count)
+            start += count
+        return found
+
+    @cached_property
+    def width(self) -> int:
+        """k."""
+        return self.size + sum(map(len, self.indicators.values()))
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        """(k,) mask of the encoded columns that hold a numeric feature."""
+        mask = np.arange(self.width) < self.size
+        mask[list(self.categories)] = False
+        return mask
+
+    def encode(self, values: Matrix) -> Matrix:
+        """Values (n, p) as encoded rows (n, k)."""
+        if self.plain:
+            return values
+        encoded = np.zeros((values.shape[0], self.width))
+        encoded[:, : self.size] = values = dense(values)
+        for j, columns in self.indicators.items():
+            absent = np.isnan(values[:, j])
+            encoded[absent, columns[-1]] = 1
+            encoded[absent, j] = 0
+            if j in self.categories:
+                codes = np.minimum(values[~absent, j], len(self.categories[j])).astype(int)
+                encoded[~absent, columns[codes]] = 1
+                encoded[:, j] = 0
+        return encoded
+
+    def decode(self, encoded: np.ndarray) -> np.ndarray:
+        """Encoded rows (..., k) as values (..., p). Every unseen category gets the same code."""
+        if self.plain:
+            return encoded
+        values = encoded[..., : self.size].copy()
+        for j, columns in self.indicators.items():
+            if j in self.categories:
+                values[..., j] = encoded[..., columns].argmax(axis=-1)
+            if j in self.missing:
+                values[..., j] = np.where(encoded[..., columns[-1]] == 1, np.nan, values[..., j])
+        return values
+
+    def table(self, values: Matrix) -> Any:
+        """Values as a table that the model behind this schema accepts."""
+        categories = {
+            j: (*known, _unseen(known)) if j in self.open else known for j, known in self.categories.items()
+        }
+        return replace(self.layout, categories=categories).table(values, restore_numbers=False)
+
+    # Reading
+
+    def read(self, X: Any, *, check: bool = True) -> Rows:
+        """The user's table as values. With `check=False` the caller must check that they are finite."""
+        table = as_table(X)
+        names = self.layout.names
+        if (
+            isinstance(table, pd.DataFrame)
+            and names is not None
+            and not table.columns.equals(self.layout.index)
+        ):
+            if absent := [name for name in names if name not in table.columns]:
+                raise ValueError(
+                    f"X lacks the columns {listing(absent)}. Pass those that the model was fitted on."
+                )
+            table = table[list(names)]
+        if table.shape[1] != self.size:
+            raise ValueError(
+                f"X has {table.shape[1]} columns, but the model has {self.size} features. "
+                "Pass one column for each feature, in the model's order."
+            )
+        layout = Layout.of(table, like=self.layout)
+        if self.categories:
+            frame = pd.DataFrame(dense(table))
+            values, categories = np.empty(table.shape), {}
+            for j in range(self.size):
+                if j in self.categories:
+                    values[:, j], categories[j] = self._codes(frame.iloc[:, j], j)
+                else:
+                    values[:, [j]] = numbers(frame.iloc[:, [j]])
+            layout = replace(layout, categories=categories)
+        else:
+            values = numbers(table)
+        rows = Rows(values, table.index if isinstance(table, pd.DataFrame) else None, layout)
+        return checked_finite(rows, self.missing) if check else rows
+
+    def _codes(self, column: pd.Series, j: int) -> tuple[np.ndarray, tuple]:
+        """A column's codes, and its categories: the known ones, then those that are new."""
+        known = self.categories[j]
+        local, levels = pd.factorize(column)
+        place = {value: code for code, value in enumerate(known)}
+        codes = [place.setdefault(value, len(place)) for value in pd.Index(levels, dtype=object)]
+        if len(place) > len(known) and j not in self.open:
+            first = int(np.argmax(np.array([*codes, -1])[local] >= len(known)))
+            raise ValueError(
+                f"Column {self.layout.name(j)!r} has the category {column.iloc[first]!r} in row "
+                f"{column.index[first]!r}, which the model does not accept. Use one of {listing(known)}."
+            )
+        return np.array([*codes, np.nan])[local], tuple(place)
+
+    def positions(self, features: Any, argument: str) -> list[int]:
+        """Positions of features given by name, by position or as a mask."""
+        if isinstance(features, str | int | np.integer):
+            features = [features]
+        features = list(features)
+        if len(features) == self.size and all(isinstance(f, bool | np.bool_) for f in features):
+            return np.flatnonzero(features).tolist()
+        by_name = {name: j for j, name in enumerate(self.layout.names or ())}
+        found = []
+        for feature in features:
+            if feature in by_name:
+                found.append(by_name[feature])
+            elif isinstance(feature, int | np.integer) and -self.size <= feature < self.size:
+                found.append(int(feature) % self.size)
+            else:
+                names = f"one of {listing(by_name)}, or " if by_name else ""
+                raise ValueError(
+                    f"{argument} names {feature!r}, which is not a feature. Use {names}a position below {self.size}."
+                )
+        return found
+
+    # Saving
+
+    def to_json(self) -> str:
+        spread = None if self.spread is None else self.spread.tolist()
+        fields = {"open": sorted(self.open), "missing": sorted(self.missing), "spread": spread}
+        return json.dumps({"layout": json.loads(self.layout.json), **fields})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Schema":
+        saved = json.loads(text)
+        spread = None if saved["spread"] is None else np.array(saved["spread"])
+        layout = Layout.from_json(json.dumps(saved["layout"]))
+        return cls(layout, frozenset(saved["open"]), frozenset(saved["missing"]), spread)
+
+
+def standard_deviations(values: Matrix) -> np.ndarray:
+    """Of each column, leaving out missing cells."""
+    n, p = values.shape
+    if sparse.issparse(values):
+        values = values.astype(float)
+        return np.sqrt(np.maximum((values * values).sum(axis=0) / n - (values.sum(axis=0) / n) ** 2, 0))
+    # Measured from a row of the table, a constant column has no spread at all, and a large offset is harmless.
+    origin = np.nan_to_num(values[0].astype(float)) if n else 0.0
+    count, total, squares = np.zeros((3, p))
+    for block in blocks(n, p, 2**19):
+        shifted = values[block] - origin
+        absent = np.isnan(shifted)
+        count += len(shifted)
+        if absent.any():
+            shifted[absent] = 0
+            count -= absent.sum(axis=0)
+        total += np.ones(len(shifted)) @ shifted
+        squares += np.einsum("ij,ij->j", shifted, shifted)
+    count = np.maximum(count, 1)
+    return np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+
+
+def _levels(column: pd.Series) -> list:
+    if column.dtype.kind == "b":
+        return [False, True]
+    levels = pd.Index(column.dropna().unique(), dtype=object).tolist()
+    return sorted(levels, key=lambda value: (str(type(value)), value))
+
+
+def _unseen(known: tuple) -> Any:
+    """A category of the same type as the known ones that is none of them."""
+    if known and all(isinstance(value, int | float | np.number) for value in known):
+        return max(known) + 1
+    return "~" * (1 + max((len(str(value)) for value in known), default=0))
