@@ -1,0 +1,50 @@
+"""The optimal step over columns that take any real value: each row goes to the cheapest method that fits."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bayes_alpha.solvers.optimal.problem import Batch, Frame
+from bayes_alpha.solvers.optimal.spectral import Spectral
+
+
+class Continuous:
+    """Solves batches over the columns of a frame, and leaves the other columns as they are."""
+
+    def __init__(self, frame: Frame, norm: float) -> None:
+        self.frame, self.norm = frame, norm
+
+    @cached_property
+    def _spectral(self) -> Spectral | None:
+        fits = self.norm == 2 and self.frame.is_dense and self.frame.slope.any()
+        return Spectral(self.frame) if fits else None
+
+    def solve(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The points, (n, k), and the supremum of the level where z is out of reach, else NaN, (n,)."""
+        frame = self.frame
+        if not len(frame.columns):
+            level = frame.level(batch.X, batch.sign)
+            return batch.X.copy(), np.where(level >= batch.z, np.nan, level)
+        if self._spectral is None:
+            steps, ceiling = self._iterate(batch)
+            return frame.points(batch, steps), ceiling
+        steps, ceiling = self._spectral.solve(batch)
+        if batch.low is not None and batch.high is not None:
+            moved = batch.X[:, frame.index] + steps * frame.scale
+            outside = ((moved < batch.low[:, frame.index]) | (moved > batch.high[:, frame.index])).any(axis=1)
+            if outside.any():
+                steps[outside], ceiling[outside] = self._iterate(batch.take(outside))
+        return frame.points(batch, steps), ceiling
+
+    def _iterate(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        # These load Numba, which the plain ℓ2 step does without.
+        from bayes_alpha.solvers.optimal.active_set import pivot_rows
+        from bayes_alpha.solvers.optimal.first_order import ascend
+
+        local = self.frame.local(batch)
+        if not self.frame.is_dense:
+            return ascend(self.frame, local, self.norm)
+        steps, ceiling, solved = pivot_rows(self.frame.gram, local, self.norm)
+        if not solved.all():
+            steps[~solved], ceiling[~solved] = ascend(self.frame, local.take(~solved), self.norm)
+        return steps, ceiling

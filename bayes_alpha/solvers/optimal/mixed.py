@@ -1,0 +1,114 @@
+"""The step when some columns are whole numbers or categories.
+
+The relaxed optimum is rounded, and the continuous columns make up the difference. Where that is not within a
+hair of the relaxation's bound, a search of the lattice follows. Every candidate is a valid point.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_alpha.solvers.optimal.continuous import Continuous
+from bayes_alpha.solvers.optimal.problem import DENSE_LIMIT, Batch, Frame, better
+from bayes_alpha.solvers.optimal.space import Space
+
+CLOSE = 5e-3  # a rounded point within this share of the bound is not searched further
+ROUNDS = 3
+
+
+class Found(NamedTuple):
+    """Points, (n, k), with their levels and costs, and the ceiling around each where z is out of its reach."""
+
+    points: np.ndarray
+    level: np.ndarray
+    cost: np.ndarray
+    ceiling: np.ndarray
+
+    def keep(self, rows: np.ndarray, other: "Found", z: np.ndarray) -> None:
+        """Take over those of `other`, the candidates for `rows`, that are better."""
+        gained = better(other.level, other.cost, self.level[rows], self.cost[rows], z)
+        for mine, theirs in zip(self, other, strict=True):
+            mine[rows[gained]] = theirs[gained]
+
+
+class Mixed:
+    """Solves batches in a space with integer columns or switches, given a method for all its numeric columns."""
+
+    def __init__(self, relaxed: Continuous, space: Space) -> None:
+        self.relaxed, self.space, self.frame = relaxed, space, relaxed.frame
+        smooth = np.flatnonzero(space.movable & ~space.integer)
+        self.smooth = relaxed
+        if space.whole.any():
+            self.smooth = Continuous(self._over(smooth, space.scale[smooth].astype(float)), relaxed.norm)
+
+    def _over(self, columns: np.ndarray, scale: np.ndarray) -> Frame:
+        return Frame(self.frame.mean, self.frame.cov, columns, scale)
+
+    def solve(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """The points, (n, k), and the best level found where z was not reached, else NaN, (n,)."""
+        space, rows = self.space, np.arange(len(batch.X))
+        best = self._judge(batch, space.nearest(batch.X, *batch.box()))
+        cheapest_switch = min((switch.cost for switch in space.switches), default=np.inf)
+        for _ in range(ROUNDS):
+            loose = self._complete(self.relaxed, batch, best.points[rows], space.indicators)
+            rounded = (
+                self._settle(batch, space.nearest(loose.points, *batch.box())) if space.whole.any() else loose
+            )
+            best.keep(rows, rounded, batch.z)
+            shortest = best.cost[rows] <= np.minimum(loose.cost, cheapest_switch) * (1 + CLOSE)
+            highest = (best.level[rows] >= loose.ceiling - 1e-4) & (not space.switches)
+            if not (open_ := ~np.where(best.level[rows] >= batch.z, shortest, highest)).any():
+                break
+            rows, batch = rows[open_], batch.take(open_)
+            before = best.points[rows]
+            best.keep(rows, self._settle(batch, self._search(batch, before, loose.points[open_])), batch.z)
+            # Other categories give another relaxation, which may reach what coordinate ascent could not.
+            again = (best.level[rows] < batch.z) & (best.points[rows] != before)[:, space.indicators].any(
+                axis=1
+            )
+            if not again.any():
+                break
+            rows, batch = rows[again], batch.take(again)
+        return best.points, best.ceiling
+
+    def _judge(self, batch: Batch, points: np.ndarray, ceiling: np.ndarray | None = None) -> Found:
+        level, cost = self.frame.level(points, batch.sign), self.space.distance(batch.X, points)
+        level[cost > self.space.budget] = -np.inf
+        return Found(
+            points, level, cost, np.where(level >= batch.z, np.nan, level) if ceiling is None else ceiling
+        )
+
+    def _complete(self, method: Continuous, batch: Batch, points: np.ndarray, fixed: np.ndarray) -> Found:
+        """The optimum over the method's columns, with the `fixed` ones as they are in `points`."""
+        start = np.where(fixed, points, batch.X)
+        budget = self.space.remaining(batch.budget, self.space.distance(batch.X, start))
+        return self._judge(batch, *method.solve(batch._replace(X=start, budget=budget)))
+
+    def _settle(self, batch: Batch, points: np.ndarray) -> Found:
+        """Valid points, or the same with their continuous columns solved for, whichever is better."""
+        found = self._judge(batch, points)
+        if len(self.smooth.frame.columns):
+            completed = self._complete(self.smooth, batch, points, self.space.indicators | self.space.whole)
+            found.keep(np.arange(len(points)), completed, batch.z)
+        return found
+
+    @cached_property
+    def _everything(self) -> Frame:
+        return self._working(self.frame.columns)
+
+    def _working(self, numeric: np.ndarray) -> Frame:
+        columns = np.concatenate([numeric, *(switch.owned for switch in self.space.switches)])
+        return self._over(columns, np.ones(len(columns)))
+
+    def _search(self, batch: Batch, points: np.ndarray, loose: np.ndarray) -> np.ndarray:
+        """Search the lattice from `points`. A wide problem uses the columns that the relaxation moved most."""
+        from bayes_alpha.solvers.optimal.branching import search_rows  # loads Numba
+
+        if self.frame.is_dense:
+            return search_rows(self._everything, self.space, batch, points)
+        moves = np.abs(loose - batch.X)[:, self.frame.index] / self.frame.scale
+        share = (moves / (moves.max(axis=1, keepdims=True) + 1e-300)).max(axis=0)
+        numeric = self.frame.columns[np.sort(np.argsort(-share)[:DENSE_LIMIT])]
+        # The search cannot move the other columns, so they must start where the relaxation wants them.
+        return search_rows(self._working(numeric), self.space, batch, self.space.nearest(loose, *batch.box()))

@@ -1,0 +1,132 @@
+"""The shortest allowed step for every row and level, checked in the arithmetic that will judge it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.solvers.optimal.continuous import Continuous
+from bayes_alpha.solvers.optimal.problem import Batch, Frame, z_score
+from bayes_alpha.solvers.optimal.space import Space
+from bayes_alpha.tables.arrays import blocks
+
+if TYPE_CHECKING:
+    from bayes_alpha.solvers.optimal.mixed import Mixed
+
+HIGHEST_LEVEL = 1e6  # stands in for z = ±inf
+RETRIES = 4
+
+
+class Steps(NamedTuple):
+    """The answers for n rows at A levels.
+
+    Attributes
+    ----------
+    points : (n, A, k) array
+        Where the level is not reached, an allowed point that attains the best level, or nearly. A row that no
+        allowed change brings inside the space comes back as it was.
+    reached : (n, A) bool array
+    level : (n, A) array
+        sign·x̃ᵀμ / σ(x) of the point, or where not reached its supremum over the space. NaN for a row that
+        cannot be brought inside.
+    distance : (n, A) array
+        Of the point, reached or not.
+    """
+
+    points: np.ndarray
+    reached: np.ndarray
+    level: np.ndarray
+    distance: np.ndarray
+
+
+class Optimiser:
+    """Minimises ‖δ / scale‖ subject to sign·x̃ᵀμ ≥ z·√(x̃ᵀΣx̃), with x = x₀ + δ in a space.
+
+    Factorisations are made when first needed, and shared by all rows, levels and calls.
+
+    Parameters
+    ----------
+    mean : (1+k,) array
+        μ, intercept first.
+    cov : Covariance
+        Σ, which may be singular. Where the variance is zero the inequality is strict.
+    space : Space
+    """
+
+    def __init__(self, mean: np.ndarray, cov: Covariance, space: Space) -> None:
+        self.space = space
+        columns = np.flatnonzero(space.movable)
+        self._frame = Frame(np.asarray(mean, dtype=float), cov, columns, space.scale[columns].astype(float))
+        self._precision = 1e-5 if cov.factor.dtype == np.float32 else 1e-10
+
+    @cached_property
+    def _method(self) -> "Continuous | Mixed":
+        relaxed = Continuous(self._frame, float(self.space.norm))
+        if not (self.space.switches or self.space.whole.any()):
+            return relaxed
+        from bayes_alpha.solvers.optimal.mixed import Mixed
+
+        return Mixed(relaxed, self.space)
+
+    def shortest(
+        self, X: np.ndarray, sign: np.ndarray, z: np.ndarray, held: np.ndarray | None = None
+    ) -> Steps:
+        """The nearest allowed point of each row at each of its levels.
+
+        Parameters
+        ----------
+        X : (n, k) float array
+        sign : (n,) array of ±1
+        z : (n, A) array
+            Any real levels.
+        held : (n, k) bool array, optional
+            Cells that must not move, and that no bound applies to. A switch with a held cell stays as it is.
+        """
+        space, frame = self.space, self._frame
+        sign, z = np.asarray(sign, dtype=float), np.asarray(z, dtype=float)
+        start, low, high = X, None, None
+        spent, allowed = np.zeros(len(X)), np.ones(len(X), dtype=bool)
+        if space.limited or space.switches or (held is not None and held.any()):
+            low, high = space.box(X, held)
+            start = space.nearest(X, low, high)
+            spent = space.distance(X, start)
+            allowed = (low <= high).all(axis=1) & (spent <= space.budget)
+            start[~allowed], spent[~allowed] = X[~allowed], 0.0
+            space.release(low, high, held)
+
+        score, variance = frame.score(start, sign), frame.cov.variance(start)
+        level = np.where(allowed, z_score(score, variance), np.nan)[:, None].repeat(z.shape[1], axis=1)
+        points = start[:, None].astype(float, copy=False).repeat(z.shape[1], axis=1)
+        steps = Steps(points, level >= z, level, spent[:, None].repeat(z.shape[1], axis=1))
+
+        # Rounding in the score grows with its terms, however they cancel.
+        terms = np.abs(start) @ np.abs(frame.mean[1:]) + abs(frame.mean[0])
+        margin = self._precision * (np.abs(score) + np.sqrt(variance)) + 1e-14 * terms
+        margin[margin == 0] = self._precision * (np.abs(frame.slope).max(initial=0.0) or 1.0)
+        budget = np.full(len(X), space.budget * (1 - 1e-12))
+        rows, levels = np.nonzero(level < z)
+        whole = Batch(X, sign, sign, margin, budget, low, high)
+        # Small blocks stay in cache; wide rows need some company for their products to be efficient.
+        for block in blocks(len(rows), X.shape[1], max(2**16, min(256 * X.shape[1], 2**21))):
+            cells = rows[block], levels[block]
+            batch = whole.take(cells[0])._replace(z=z[cells].clip(-HIGHEST_LEVEL, HIGHEST_LEVEL))
+            for part, found in zip(steps, self._land(batch, RETRIES), strict=True):
+                part[cells] = found
+        return steps
+
+    def _land(self, batch: Batch, retries: int) -> Steps:
+        """Solve a batch, and again with more room where rounding left a point on the wrong side."""
+        points, ceiling = self._method.solve(batch)
+        level, distance = self._frame.level(points, batch.sign), self.space.distance(batch.X, points)
+        over = distance > self.space.budget
+        reached = (level >= batch.z) & ~over
+        steps = Steps(points, reached, np.where(reached, level, np.fmax(level, ceiling)), distance)
+        if retries and (again := over | (~reached & np.isnan(ceiling))).any():
+            rest = batch.take(again)
+            excess = np.maximum(distance[again] - rest.budget, 0.0)
+            budget = np.maximum(rest.budget - 10.0 ** (1 + RETRIES - retries) * excess, 0.0)
+            rest = rest._replace(margin=rest.margin * np.where(over[again], 1, 30), budget=budget)
+            for part, found in zip(steps, self._land(rest, retries - 1), strict=True):
+                part[again] = found
+        return steps

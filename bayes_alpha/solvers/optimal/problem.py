@@ -1,0 +1,181 @@
+"""A batch of problems, and the belief as the methods see it: over the columns that move, in units of scale."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.tables.arrays import blocks
+
+# The most columns whose covariance is formed as a matrix. Beyond it only products with Σ are used.
+DENSE_LIMIT = 1500
+
+
+class Batch(NamedTuple):
+    """n problems: the least ‖δ / scale‖ with sign·x̃ᵀμ − margin ≥ z·σ(x), low ≤ x ≤ high and within budget.
+
+    Attributes
+    ----------
+    X : (n, k) array
+    sign, z, budget : (n,) arrays
+    margin : (n,) array
+        Room for rounding. A method may use up half of it.
+    low, high : (n, k) arrays, or None where nothing limits any cell
+    """
+
+    X: np.ndarray
+    sign: np.ndarray
+    z: np.ndarray
+    margin: np.ndarray
+    budget: np.ndarray
+    low: np.ndarray | None
+    high: np.ndarray | None
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        return Batch._make(None if part is None else part[rows] for part in self)
+
+    def box(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.low is None or self.high is None:
+            return np.full_like(self.X, -np.inf), np.full_like(self.X, np.inf)
+        return self.low, self.high
+
+
+class Local(NamedTuple):
+    """A batch in the steps u = δ / scale of c columns.
+
+    The score is m(u) = `score` + `slope`·u, and its variance σ²(u) = `variance` + 2 `cross`·u + uᵀSu, where S
+    is `Frame.gram`. `slope`, `cross`, `low` and `high` are (n, c), and the box is finite. The rest are (n,).
+    """
+
+    score: np.ndarray
+    slope: np.ndarray
+    variance: np.ndarray
+    cross: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    z: np.ndarray
+    margin: np.ndarray
+    budget: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Local":
+        return Local._make(part[rows] for part in self)
+
+
+def z_score(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """m / σ. Without variance a score of exactly zero has not crossed, so it gives −inf."""
+    certain = np.where(score > 0, np.inf, -np.inf)
+    return np.divide(score, np.sqrt(variance), out=certain, where=variance > 0)
+
+
+def better(
+    level: np.ndarray, cost: np.ndarray, old_level: np.ndarray, old_cost: np.ndarray, z: np.ndarray
+) -> np.ndarray:
+    """Whether a point beats an older one: by its level up to z, and then by its cost."""
+    level, old_level = np.minimum(level, z), np.minimum(old_level, z)
+    return (level > old_level) | ((level == old_level) & (cost < old_cost))
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """N(`mean`, `cov`) seen along c of the k `columns`, whose units are `scale` (c,)."""
+
+    mean: np.ndarray
+    cov: Covariance
+    columns: np.ndarray
+    scale: np.ndarray
+
+    @cached_property
+    def index(self) -> np.ndarray | slice:
+        """`columns`, as a slice where that saves a copy."""
+        return slice(None) if len(self.columns) == len(self.mean) - 1 else self.columns
+
+    @cached_property
+    def slope(self) -> np.ndarray:
+        """The mean's coefficients, (c,)."""
+        return self.mean[1:][self.index] * self.scale
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        """The diagonal part of S, (c,)."""
+        if self.cov.diagonal is None:
+            return np.zeros(len(self.columns))
+        return self.cov.diagonal[1:][self.index] * self.scale**2
+
+    def factor(self) -> np.ndarray:
+        """G, (c, r), with S = G Gᵀ + diag(`diagonal`)."""
+        if self.cov.basis is None:
+            return self.cov.factor[1:][self.index] * self.scale[:, None]
+        count = len(self.columns)
+        units = sparse.csr_array((self.scale, self.columns, np.arange(count + 1)), (count, self.cov.size - 1))
+        return np.vstack([self.cov.whiten(units[rows], 0.0) for rows in blocks(count, len(self.cov.factor))])
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """S, the covariance of the coefficients, (c, c)."""
+        factor = self.factor()
+        return factor @ factor.T + np.diag(self.diagonal)
+
+    @property
+    def is_dense(self) -> bool:
+        return len(self.columns) <= DENSE_LIMIT
+
+    def times(self, steps: np.ndarray) -> np.ndarray:
+        """u S, (n, c)."""
+        if self.is_dense:
+            return steps @ self.gram
+        moves = np.zeros((len(steps), self.cov.size - 1))
+        moves[:, self.index] = steps * self.scale
+        return self.cov.times(moves, 0.0)[:, 1:][:, self.index] * self.scale
+
+    def score(self, X: np.ndarray, sign: np.ndarray) -> np.ndarray:
+        """sign·x̃ᵀμ, (n,)."""
+        return sign * (X @ self.mean[1:] + self.mean[0])
+
+    def level(self, X: np.ndarray, sign: np.ndarray) -> np.ndarray:
+        """sign·x̃ᵀμ / σ(x), (n,)."""
+        return z_score(self.score(X, sign), self.cov.variance(X))
+
+    def local(self, batch: Batch) -> Local:
+        """The batch in steps from its own rows."""
+        product = self.cov.times(batch.X)
+        # A variance is a sum of squares; taken from the product it could lose its digits, or its sign.
+        variance = self.cov.variance(batch.X)
+        score = self.score(batch.X, batch.sign) - batch.margin
+        low, high = ((edge - batch.X)[:, self.index] / self.scale for edge in batch.box())
+
+        # A step that moves the score or its spread a million times as far as they now are stands in for
+        # infinity, so that a supremum is always attained, to about six digits.
+        effect = np.abs(self.slope)
+        effect = np.hypot(effect, np.sqrt(np.diag(self.gram))) if self.is_dense else effect.max() + 0 * effect
+        reach = np.divide(1e6, effect, out=np.zeros_like(effect), where=effect > 0)
+        forced = np.clip(0.0, low, high)
+        size = np.abs(score) + np.sqrt(variance) + np.abs(forced) @ effect + 1e3 * batch.margin
+        reach = size[:, None] * reach
+        parts = (
+            score,
+            batch.sign[:, None] * self.slope,
+            variance,
+            product[:, 1:][:, self.index] * self.scale,
+            np.maximum(low, forced - reach),
+            np.minimum(high, forced + reach),
+            batch.z,
+            batch.margin,
+            batch.budget,
+        )
+        # One memory layout means one compilation of each kernel.
+        return Local._make(np.ascontiguousarray(part) for part in parts)
+
+    def points(self, batch: Batch, steps: np.ndarray) -> np.ndarray:
+        """X + δ, (n, k): exactly X where u = 0, and exactly a bound where u is on it."""
+        start = batch.X[:, self.index]
+        moved = start + steps * self.scale
+        if batch.low is not None and batch.high is not None:
+            low, high = batch.low[:, self.index], batch.high[:, self.index]
+            moved = np.where(steps <= (low - start) / self.scale, low, moved)
+            moved = np.where(steps >= (high - start) / self.scale, high, moved).clip(low, high)
+        points = batch.X.copy()
+        points[:, self.index] = np.where(moved == start, start, moved)
+        return points

@@ -1,0 +1,64 @@
+"""Many scalar roots at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+type Residual = Callable[..., tuple[np.ndarray, np.ndarray]]
+
+LONGEST_STEP = 5.0
+
+
+def rising_root(residual: Residual, x: np.ndarray, *data: np.ndarray) -> np.ndarray:
+    """Where each of n functions crosses zero from below, by secant steps kept inside a bracket.
+
+    Parameters
+    ----------
+    residual : callable
+        `residual(x, *data)` gives the values, +inf beyond the domain, and which are close enough to zero.
+        Its slope should be of the order of one. A single problem comes without the leading axis.
+    x : (n,) array
+        The first guess.
+    *data : arrays with n rows
+
+    Returns
+    -------
+    (n,) array
+        The roots. Where a function jumps over zero, the last point before the jump.
+    """
+    roots, rows = x.copy(), np.arange(len(x))
+    if len(x) == 1:  # arithmetic on scalars is several times faster than on arrays of one number
+        x, data = x[0], tuple(part[0] for part in data)
+    low, high = x - np.inf, x + np.inf
+    value, done = residual(x, *data)
+    slope, steady = 1.0 + 0 * x, ~done
+    for _ in range(200):
+        if (finished := np.count_nonzero(done)) == len(rows):
+            break
+        if 3 * finished > len(rows):
+            roots[rows] = x
+            left = np.flatnonzero(~done)
+            rows, x, value, done, low, high, slope, steady = (
+                part[left] for part in (rows, x, value, done, low, high, slope, steady)
+            )
+            data = tuple(part[left] for part in data)
+        below = value < 0
+        low, high = _choose(below, x, low), _choose(below, high, x)
+        step = abs(value) / slope
+        step = _choose((step > 0) & (step < LONGEST_STEP), step, LONGEST_STEP)
+        guess = x + _choose(below, step, -step)
+        width = high - low
+        trusted = (width == np.inf) | (steady & (low < guess) & (guess < high))
+        guess = _choose(trusted, guess, (low + high) / 2)
+        shut = width < 1e-15 * (1 + abs(x))
+        guess = _choose(done, x, _choose(shut, low, guess))
+        new, close = residual(guess, *data)
+        slope, steady = (new - value) / (guess - x), ~trusted | (abs(new) < 0.7 * abs(value))
+        x, value, done = guess, new, done | close | shut
+    roots[rows] = x
+    return roots
+
+
+def _choose(condition: np.ndarray, yes: np.ndarray | float, no: np.ndarray | float) -> np.ndarray:
+    """`np.where` that leaves scalars as scalars."""
+    return np.where(condition, yes, no) if condition.ndim else (yes if condition else no)  # type: ignore[return-value]
