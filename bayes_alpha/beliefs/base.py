@@ -11,8 +11,9 @@ import xarray as xr
 from scipy import sparse
 
 from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.beliefs.margins import contrast
 from bayes_alpha.beliefs.record import Diagnostics
-from bayes_alpha.tables.arrays import Matrix, blocks, dense
+from bayes_alpha.tables.arrays import Matrix, affine, blocks, dense
 from bayes_alpha.tables.coordinates import row_coordinates
 from bayes_alpha.tables.labels import Goal, read_goal
 from bayes_alpha.tables.rows import as_table, point_values
@@ -135,8 +136,15 @@ class Belief(ABC):
         """The gradient (n, k) of a smoothed `success`, which does not fade however far a row is from its goal."""
 
     def tangent(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> tuple[np.ndarray, np.ndarray]:
-        """Without a `reference`: a margin (n,) that is positive on success, and its local slope (n, k)."""
-        raise NotImplementedError
+        """A typical defender's margin (n,), positive on success, and its local slope (n, k)."""
+        assert self.reference is not None, "a belief without a reference has a tangent of its own"
+        scores = affine(rows, self.reference[:, 1:].T, self.reference[:, 0])
+        signs = contrast(scores[:, None], goal)[:, 0]
+        return np.vecdot(signs, scores), signs @ self.reference[:, 1:]
+
+    def breakdown(self, rows: Matrix, goal: Goal) -> np.ndarray:
+        """`success`, and then the probability under each of the `parts`: (2 + parts, n)."""
+        return np.array(self.success(rows, goal))
 
     def along(self, rows: Matrix, direction: np.ndarray, goal: Goal) -> Curve:
         """`success` at rows + t · direction. The direction is (k,) or (n, k)."""

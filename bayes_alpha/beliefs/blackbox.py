@@ -9,7 +9,7 @@ from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.beliefs.base import Belief, Stencil
 from bayes_alpha.beliefs.margins import contrast, meets, pull
 from bayes_alpha.tables.affine import Transform, apply
-from bayes_alpha.tables.arrays import Matrix, affine, blocks, dense
+from bayes_alpha.tables.arrays import Matrix, blocks, dense
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.schema import Schema
 
@@ -57,7 +57,8 @@ class BlackBoxBelief(Belief):
 
         value, slopes = local_fit(margins, rows, stencil)
         length = np.linalg.norm(slopes[..., stencil.columns] * stencil.steps, axis=-1)
-        length = np.where(length > 0, length, np.abs(value) + 1e-150)
+        flat = np.abs(value) + 1e-150 if len(stencil.columns) else 1.0
+        length = np.where(length > 0, length, flat)
         return value / length, slopes / length[..., None], self.ballot.take(guides).weights
 
     def tangent(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> tuple[np.ndarray, np.ndarray]:
@@ -118,11 +119,8 @@ class TransformedBelief(Belief):
         return local_fit(total, rows, stencil, self.inner.schema.width)[1][:, 0]
 
     def tangent(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> tuple[np.ndarray, np.ndarray]:
-        reference = self.inner.reference
-        assert reference is not None
-        scores = affine(self._features(rows)[0], reference[:, 1:].T, reference[:, 0])
-        signs = contrast(scores[:, None], goal)[:, 0]
-        return np.vecdot(signs, scores), self._chain(rows, signs @ reference[:, 1:], stencil)
+        margin, slope = self.inner.tangent(self._features(rows)[0], goal, stencil)
+        return margin, self._chain(rows, slope, stencil)
 
     def gradient(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> np.ndarray:
         return self._chain(rows, self.inner.gradient(self._features(rows)[0], goal, stencil), stencil)

@@ -92,8 +92,12 @@ class Mixture(Belief):
         return [offered for _, offered in found], weights / (weights.sum() or 1)
 
     def success(self, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
-        answers = np.array([np.multiply(w, part.success(rows, goal)) for w, part in self._present])
-        return answers[:, 0].sum(axis=0).round(14), np.linalg.norm(answers[:, 1], axis=0)
+        probability, mcse = self.breakdown(rows, goal)[:2]
+        return probability, mcse
+
+    def breakdown(self, rows: Matrix, goal: Goal) -> np.ndarray:
+        chances, errors = np.moveaxis([part.success(rows, goal) for part in self.components.values()], 1, 0)
+        return np.vstack([(self.weights @ chances).round(14), np.sqrt(self.weights**2 @ errors**2), chances])
 
     def along(self, rows: Matrix, direction: np.ndarray, goal: Goal) -> Curve:
         curves = [(w, part.along(rows, direction, goal)) for w, part in self._present]
@@ -107,7 +111,9 @@ class Mixture(Belief):
         for w, part in self._present:
             own_margin, own_slope = part.tangent(rows, goal, stencil)
             length = np.linalg.norm(own_slope[:, stencil.columns] * stencil.steps, axis=1)
-            share = np.divide(w, length, out=np.zeros_like(length), where=length > 0)
+            share = np.divide(
+                w, length, out=np.full_like(length, 0 if len(stencil.columns) else w), where=length > 0
+            )
             margin += share * own_margin
             slope += share[:, None] * own_slope
         return margin, slope

@@ -137,6 +137,15 @@ class Schema:
                 encoded[:, j] = 0
         return encoded
 
+    def held(self, values: Matrix) -> np.ndarray | None:
+        """(n, k) mask of the encoded cells that stand for a missing value, and so must stay; None if none do."""
+        if not self.missing or not (absent := np.isnan(dense(values))).any():
+            return None
+        mask = np.pad(absent, [(0, 0), (0, self.width - self.size)])
+        for j in self.missing:
+            mask[:, self.indicators[j]] = absent[:, [j]]
+        return mask
+
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """Encoded rows (..., k) as values (..., p). Every unseen category gets the same code."""
         if self.plain:

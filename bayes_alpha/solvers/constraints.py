@@ -1,0 +1,193 @@
+"""What the user allows, by name, and the same as arrays over the encoded columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_alpha.solvers.optimal import Space, Switch
+from bayes_alpha.tables.rows import Rows, listing
+from bayes_alpha.tables.schema import Schema, standard_deviations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraints:
+    """The changes that are allowed. Features are given by name or by position; `True` stands for all numeric ones.
+
+    Parameters
+    ----------
+    frozen : features
+        These come back bit for bit.
+    bounds : (low, high), or a mapping from feature to (low, high)
+        One pair applies to every numeric feature. `None` leaves a side open.
+    increasing, decreasing : features
+        These may move one way only.
+    integer : features, or False
+        These stay whole. For the optimal direction so do columns of an integer dtype, unless this is `False`.
+    switch_cost : float, or a mapping from feature to float
+        The price of changing a categorical or boolean feature; it counts as one more coordinate of that size
+        inside the norm. A categorical feature without a price stays as it is.
+    budget : float
+        The greatest distance.
+    """
+
+    frozen: Any = None
+    bounds: Any = None
+    increasing: Any = None
+    decreasing: Any = None
+    integer: Any = None
+    switch_cost: Any = None
+    budget: float | None = None
+
+
+def allowed_space(
+    constraints: Constraints | None, schema: Schema, rows: Rows, norm: float, scale: Any, *, optimal: bool
+) -> Space:
+    """Check the user's choices and lay them out over the encoded columns."""
+    if norm not in (1, 2, np.inf):
+        raise ValueError(f"norm must be 1, 2 or np.inf, not {norm!r}.")
+    if constraints is not None and not isinstance(constraints, Constraints):
+        raise TypeError("constraints must be a ba.Constraints, such as ba.Constraints(frozen=['age']).")
+    given = constraints or Constraints()
+    budget = np.inf if given.budget is None else float(given.budget)
+    if not budget >= 0:
+        raise ValueError(f"budget must be a distance of zero or more, not {given.budget!r}.")
+
+    frozen = _mask(schema, given.frozen, "frozen", numeric=False)
+    integer = _mask(schema, given.integer, "integer")
+    lower, upper = _bounds(schema, given.bounds)
+    for dtype, columns in rows.layout.number_types:
+        if dtype.kind == "f":
+            lower[columns], upper[columns] = (
+                _inward(lower[columns], dtype, np.inf),
+                _inward(upper[columns], dtype, -np.inf),
+            )
+        elif optimal and given.integer is not False:
+            integer[columns] = True
+            least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+            # The range of the wider integers is no limit in practice, and a bound would slow the solver.
+            lower[columns] = np.maximum(lower[columns], least if least > -(2**31) else -np.inf)
+            upper[columns] = np.minimum(upper[columns], most if most < 2**31 - 1 else np.inf)
+
+    units, constant = _scale(schema, rows, scale)
+    return Space(
+        norm=float(norm),
+        scale=units,
+        movable=schema.is_number & ~(frozen | constant),
+        lower=lower,
+        upper=upper,
+        increasing=_mask(schema, given.increasing, "increasing"),
+        decreasing=_mask(schema, given.decreasing, "decreasing"),
+        integer=integer,
+        switches=_switches(schema, given.switch_cost, frozen) if optimal else (),
+        budget=budget,
+    )
+
+
+def _mask(schema: Schema, features: Any, argument: str, *, numeric: bool = True) -> np.ndarray:
+    if features is True:
+        return schema.is_number.copy()
+    mask = np.zeros(schema.width, dtype=bool)
+    if features is not None and features is not False:
+        mask[_numeric(schema, features, argument) if numeric else schema.positions(features, argument)] = True
+    return mask
+
+
+def _numeric(schema: Schema, features: Any, argument: str) -> list[int]:
+    positions = schema.positions(features, argument)
+    if wrong := [schema.layout.name(j) for j in positions if j in schema.categories]:
+        raise ValueError(
+            f"{argument} applies to numbers, but {listing(wrong)} is categorical. Use switch_cost or frozen."
+        )
+    return positions
+
+
+def _bounds(schema: Schema, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
+    lower, upper = np.full(schema.width, -np.inf), np.full(schema.width, np.inf)
+    if bounds is None:
+        return lower, upper
+    entries: Any = [(slice(schema.size), bounds)]
+    if isinstance(bounds, Mapping):
+        entries = zip(_numeric(schema, bounds, "bounds"), bounds.values(), strict=True)
+    for place, pair in entries:
+        try:
+            low, high = pair
+            lower[place], upper[place] = -np.inf if low is None else low, np.inf if high is None else high
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"bounds must be (low, high), or a mapping from features to such pairs; got {pair!r}."
+            ) from None
+    lower[~schema.is_number], upper[~schema.is_number] = -np.inf, np.inf
+    if (wrong := ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)).any():
+        j = int(wrong.argmax())
+        raise ValueError(
+            f"The bounds of {schema.layout.name(j)!r}, ({lower[j]}, {upper[j]}), hold no value. Give (low, high)."
+        )
+    return lower, upper
+
+
+def _inward(bounds: np.ndarray, dtype: np.dtype, inside: float) -> np.ndarray:
+    """The nearest bounds that a narrow float can hold, so that casting a point keeps it within them."""
+    with np.errstate(over="ignore"):
+        cast = bounds.astype(dtype)
+    outside = cast < bounds if inside > 0 else cast > bounds
+    return np.where(outside, np.nextafter(cast, dtype.type(inside)), cast)
+
+
+def _scale(schema: Schema, rows: Rows, scale: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's unit, and which columns have none because they never vary."""
+    units, constant = np.ones(schema.width), np.zeros(schema.width, dtype=bool)
+    if scale is None:
+        return units, constant
+    if isinstance(scale, str):
+        if scale != "std":
+            raise ValueError(
+                f"scale must be 'std', an array or a mapping from features to numbers, not {scale!r}."
+            )
+        if schema.spread is None and rows.values.shape[0] < 2:
+            raise ValueError(
+                "This belief has no training data, and one row has no spread. Pass scale as an array."
+            )
+        units[: schema.size] = standard_deviations(rows.values) if schema.spread is None else schema.spread
+        constant = units == 0
+        units[constant] = 1.0
+    elif isinstance(scale, Mapping | pd.Series):
+        named = dict(scale)
+        units[schema.positions(named, "scale")] = list(named.values())
+    elif np.shape(scale) in ((), (schema.size,)):
+        units[: schema.size] = scale
+    else:
+        raise ValueError(
+            f"scale has the shape {np.shape(scale)}. Give one number for each of the {schema.size} features."
+        )
+    units[~schema.is_number] = 1.0
+    if (wrong := ~(np.isfinite(units) & (units > 0))).any():
+        j = int(wrong.argmax())
+        raise ValueError(
+            f"The scale of {schema.layout.name(j)!r} is {units[j]}. Make it positive, or freeze the feature."
+        )
+    return units, constant
+
+
+def _switches(schema: Schema, cost: Any, frozen: np.ndarray) -> tuple[Switch, ...]:
+    if cost is None:
+        return ()
+    prices = dict.fromkeys(schema.categories, cost)
+    if isinstance(cost, Mapping):
+        prices = dict(zip(schema.positions(cost, "switch_cost"), cost.values(), strict=True))
+    for j, price in prices.items():
+        if j not in schema.categories:
+            raise ValueError(
+                f"switch_cost names {schema.layout.name(j)!r}, which is numeric. Use scale to price it."
+            )
+        if not price >= 0:
+            raise ValueError(
+                f"The switch_cost of {schema.layout.name(j)!r} is {price!r}. Make it zero or more."
+            )
+    return tuple(
+        Switch(schema.indicators[j][: len(schema.categories[j])], schema.indicators[j], float(price))
+        for j, price in prices.items()
+        if not frozen[j] and schema.categories[j] and np.isfinite(price)
+    )

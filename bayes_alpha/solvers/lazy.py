@@ -1,0 +1,87 @@
+"""Solving a Dask table: one ordinary solve for each block of rows, run when the result is computed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_alpha.beliefs.base import Belief
+from bayes_alpha.solvers.result import dataset
+from bayes_alpha.tables.rows import Layout
+
+
+def solve_lazily(
+    solve: Callable[..., xr.Dataset], belief: Belief, X: Any, by_row: dict[str, Any], options: dict[str, Any]
+) -> xr.Dataset:
+    """`by_row` holds the arguments that may have an entry for each row. Only a DataFrame's index is read now."""
+    if isinstance(options["scale"], str) and belief.schema.spread is None:
+        raise ValueError(
+            "This belief has no training data, so scale='std' would differ by block. Pass an array."
+        )
+    if isinstance(X, da.Array):
+        X = (X.compute_chunk_sizes() if np.isnan(X.shape).any() else X).rechunk({1: -1})
+        pieces, sizes, index = X.to_delayed().ravel(), X.chunks[0], None
+        empty = np.empty((0, X.shape[1]), X.dtype)
+    else:
+        pieces, indexes = X.to_delayed(), dask.compute(*X.index.to_delayed())
+        sizes, index, empty = tuple(map(len, indexes)), indexes[0].append(list(indexes[1:])), X._meta
+
+    # Solving no rows checks the arguments now, and shows the result's form.
+    shared = {name: value for name, value in by_row.items() if np.ndim(value) == 0}
+    form = solve(belief, empty, **shared, **options)
+    split = {name: _row_blocks(value, sizes, name) for name, value in by_row.items() if name not in shared}
+    layout = belief.schema.read(empty).layout
+    one_belief = dask.delayed(belief, traverse=False)
+    solved = [
+        dask.delayed(_solve_block)(
+            solve,
+            one_belief,
+            piece,
+            layout,
+            {name: parts[i] for name, parts in split.items()},
+            shared | options,
+        )
+        for i, piece in enumerate(pieces)
+    ]
+    variables = {
+        str(name): da.concatenate(
+            [
+                da.from_delayed(block[name], (size, *like.shape[1:]), like.dtype)
+                for block, size in zip(solved, sizes, strict=True)
+            ]
+        )
+        for name, like in form.data_vars.items()
+    }
+    attrs = form.attrs | ({"direction": "given"} if "direction" in split else {})
+    return dataset(variables, index, options["alpha"], layout, list(belief.parts), attrs)
+
+
+def _row_blocks(value: Any, sizes: tuple[int, ...], name: str) -> Any:
+    array = value.to_dask_array(lengths=True) if hasattr(value, "to_dask_array") else value
+    array = array if isinstance(array, da.Array) else da.from_array(np.asarray(array), chunks=-1)
+    if len(array) != sum(sizes):
+        raise ValueError(f"{name} has {len(array)} rows, but X has {sum(sizes)}. Give one entry a row.")
+    return array.rechunk((sizes, *array.shape[1:])).to_delayed().ravel()
+
+
+def _solve_block(
+    solve: Callable[..., xr.Dataset],
+    belief: Belief,
+    rows: np.ndarray | pd.DataFrame,
+    layout: Layout,
+    by_row: dict[str, Any],
+    options: dict[str, Any],
+) -> dict[str, np.ndarray]:
+    result = solve(belief, rows, **by_row, **options)
+    if "x_adv" in result and layout.categories:
+        for j, found in Layout.from_json(result["x_adv"].attrs["schema"]).categories.items():
+            if len(found) > len(layout.categories[j]):
+                raise ValueError(
+                    f"Column {layout.name(j)!r} has the unseen category {found[-1]!r}, for which a lazy result has "
+                    "no code. Pass points=False, or solve these rows in memory."
+                )
+    return {str(name): variable.values for name, variable in result.data_vars.items()}

@@ -1,0 +1,60 @@
+"""Lengthening or shortening a step, within the allowed space, until it just reaches its level."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_alpha.solvers.bisection import first_crossing
+from bayes_alpha.solvers.optimal import Space
+from bayes_alpha.solvers.task import Task
+from bayes_alpha.tables.labels import Goal
+
+EITHER_WAY = np.r_[0, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2.0 ** np.r_[1:4:0.5, 4:17:2]]
+LONGER = 1 + np.r_[0, 4.0 ** np.arange(-11, 3)]
+ROUNDS = 14
+
+type Success = Callable[[np.ndarray, Goal], tuple[np.ndarray, np.ndarray]]
+
+
+class Found(NamedTuple):
+    """Points (m, k), their distances (m,), infinite if the level is not reached, and their probabilities (m,)."""
+
+    points: np.ndarray
+    distance: np.ndarray
+    probability: np.ndarray
+
+    def improve(self, at: np.ndarray, other: "Found") -> None:
+        """Take, in place, each of `other` that is shorter, or failing that more probable."""
+        distance = self.distance[at]
+        better = (other.distance < distance) | (
+            np.isinf(distance) & (other.probability > self.probability[at])
+        )
+        for mine, theirs in zip(self, other, strict=True):
+            mine[at[better]] = theirs[better]
+
+
+def stretch(
+    success: Success,
+    task: Task,
+    space: Space,
+    alpha: np.ndarray,
+    points: np.ndarray,
+    multiples: np.ndarray = EITHER_WAY,
+    cast: Callable[[np.ndarray], np.ndarray] = lambda points: points,
+) -> Found:
+    """The first multiple of each step from its row to `points` that reaches `alpha` (m,). Switches stay made."""
+    low, high = space.box(task.X, task.held)
+    low, high = (np.where(space.indicators, points, side) for side in (low, high))
+    steps = points - task.X
+
+    def place(at: np.ndarray, t: np.ndarray) -> np.ndarray:
+        return cast(space.nearest(task.X[at] + t[:, None] * steps[at], low[at], high[at]))
+
+    def curve(at: np.ndarray, t: np.ndarray) -> np.ndarray:
+        moved = place(at, t)
+        return success(moved, task.goal.take(at))[0] * (space.distance(task.X[at], moved) <= space.budget)
+
+    t, probability, _ = first_crossing(curve, np.tile(multiples, (len(points), 1)), alpha[:, None], ROUNDS)
+    moved = place(np.arange(len(points)), np.nan_to_num(t[:, 0], nan=1.0))
+    return Found(moved, np.where(np.isnan(t[:, 0]), np.inf, space.distance(task.X, moved)), probability[:, 0])

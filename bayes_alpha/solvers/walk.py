@@ -1,0 +1,117 @@
+"""A local search for a short step, for beliefs that no Gaussian stands in for.
+
+Each round moves up the gradient of the probability and projects on a ball, which shrinks after a success and grows
+after a failure, as in the fast minimum-norm attack of Pintor et al. (2021).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayes_alpha.beliefs.base import Belief, Stencil
+from bayes_alpha.solvers.optimal import Space
+from bayes_alpha.solvers.optimal.space import length
+from bayes_alpha.solvers.task import Task, local_steps
+
+ROUNDS, OPAQUE_ROUNDS = 40, 8
+
+
+def walk(
+    belief: Belief, task: Task, space: Space, alpha: np.ndarray, start: np.ndarray, seed: np.ndarray
+) -> np.ndarray:
+    """The shortest point seen that reaches `alpha` (m,), or else the most probable.
+
+    The numeric columns move from `start` (m, k), beginning at `seed`; they are not yet whole numbers.
+    """
+    stencil = local_steps(belief, space)
+    columns, scale, norm = stencil.columns, space.scale[stencil.columns], space.norm
+    if not len(columns):
+        return start
+    low, high = ((side - start)[:, columns] / scale for side in space.box(task.X, task.held))
+    budget = space.remaining(np.full(len(start), space.budget), space.distance(task.X, start)) * (1 - 1e-9)
+    step = np.clip((seed - start)[:, columns] / scale, low, high)
+    radius = length(step, norm)
+    radius = np.minimum(np.where(radius > 0, radius, (stencil.steps / scale).min()), budget)
+    step = onto_ball(step, radius, low, high, norm)
+
+    best, shortest, highest = start.copy(), np.full(len(start), np.inf), np.full(len(start), -1.0)
+    rounds = OPAQUE_ROUNDS if belief.opaque else ROUNDS
+    for done in range(rounds + 1):
+        points = start.copy()
+        points[:, columns] += step * scale
+        chance, size = belief.success(points, task.goal)[0], length(step, norm)
+        passed = chance >= alpha
+        better = np.where(passed, size < shortest, np.isinf(shortest) & (chance >= highest))
+        best[better], highest = points[better], np.maximum(highest, chance)
+        shortest = np.where(better & passed, size, shortest)
+        if done == rounds:
+            break
+
+        pace = 0.02 + 0.49 * (1 + np.cos(np.pi * done / rounds))
+        lost = np.isinf(shortest)
+        growth = np.where(
+            passed, 1 - 0.1 * pace, np.where(lost, 1 + 8 / rounds + 0.2 * (chance < 0.3), 1 + 0.1 * pace)
+        )
+        radius = np.minimum(np.where(passed, size, radius) * growth, budget)
+        slope = belief.gradient(points, task.goal, stencil)[:, columns] * scale
+        slope[((slope > 0) & (step >= high)) | ((slope < 0) & (step <= low))] = 0
+        slope /= np.abs(slope).max(axis=1, keepdims=True) + 1e-300
+        reach = np.maximum(length(step, 2), radius) * np.where(lost, 0.6, 0.6 * pace)
+        step = onto_ball(
+            step * growth[:, None] + slope * (reach / (length(slope, 2) + 1e-300))[:, None],
+            radius,
+            low,
+            high,
+            norm,
+        )
+    return best
+
+
+def onto_ball(
+    steps: np.ndarray, radius: np.ndarray, low: np.ndarray, high: np.ndarray, norm: float
+) -> np.ndarray:
+    """The Euclidean projection of steps (m, c) on the part of each ball that lies in a box around zero."""
+    if norm == np.inf:
+        return np.clip(steps, np.maximum(low, -radius[:, None]), np.minimum(high, radius[:, None]))
+    if norm == 2 and np.isinf(low).all() and np.isinf(high).all():
+        return steps * np.minimum(1, radius / (length(steps, 2) + 1e-300))[:, None]
+    peak = np.abs(steps).max(axis=1, keepdims=True)
+
+    def shrunk(kept: np.ndarray) -> np.ndarray:
+        cut = (1 - kept[:, None]) * peak
+        return np.clip(steps * kept[:, None] if norm == 2 else steps - np.clip(steps, -cut, cut), low, high)
+
+    kept = np.zeros(len(steps))
+    for more in 0.5 ** np.arange(1, 17):
+        kept += more * (length(shrunk(kept + more), norm) <= radius)
+    return shrunk(kept)
+
+
+def switched_starts(
+    belief: Belief, task: Task, space: Space, inside: np.ndarray, seeds: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Where to walk from: (positions, starts, seeds), with the seeds' own categories and then one more switch a time.
+
+    Each next switch is the one that gains the most margin for its price.
+    """
+    at = np.arange(len(inside))
+    start = np.where(space.indicators, seeds, inside)
+    nowhere = Stencil(np.array([], dtype=int), np.array([]))
+    while len(at):
+        yield at, start, seeds[at]
+        if not space.switches:
+            return
+        some = task.take(at)
+        margin = belief.tangent(start, some.goal, nowhere)[0]
+        best, gains = start.copy(), np.zeros(len(at))
+        for switch in space.switches:
+            free = (start[:, switch.owned] == some.X[:, switch.owned]).all(axis=1)
+            if some.held is not None:
+                free &= ~some.held[:, switch.owned].any(axis=1)
+            for column in switch.columns:
+                trial = start.copy()
+                trial[:, switch.owned] = switch.owned == column
+                gain = (belief.tangent(trial, some.goal, nowhere)[0] - margin) / max(switch.cost, 1e-9)
+                better = free & (gain > gains) & (space.distance(some.X, trial) <= space.budget)
+                best[better], gains[better] = trial[better], gain[better]
+        at, start = at[gains > 0], best[gains > 0]
