@@ -1,0 +1,93 @@
+"""Choose the cheapest sound route to a problem's solution."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from bayes_alpha.training.interior_point import interior_point
+from bayes_alpha.training.norms import lp_norm
+from bayes_alpha.training.problem import Problem, Solution
+
+_FIRST_WORKING_SET = 50
+
+
+def solve(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+    """Minimise to the relative gap `tol`, from the solution `start` of a nearby problem if there is one."""
+    # The margin, far inside any tol, keeps the zero radius itself zero after a change of units.
+    if problem.radius >= problem.zero_radius() * (1 - 1e-14):
+        return Solution(np.zeros(problem.X.shape[1]), problem.loss.null_model(problem.intercept)[0])
+    with _blas_threads(problem):
+        solution = _minimise(problem, tol, max_iter, start)
+        if start is not None and solution.gap > tol and not solution.separable:
+            solution = _minimise(problem, tol, max_iter, None)
+        return _widen_margin(problem, solution, tol, max_iter) if solution.separable else solution
+
+
+def _minimise(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+    n, m = problem.X.shape
+    if problem.q == 1 and m > 2 * max(n, _FIRST_WORKING_SET):
+        return _on_working_sets(problem, tol, max_iter, start)
+    return interior_point(problem, tol, max_iter, start)
+
+
+def _on_working_sets(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+    """Solve a wide ℓ∞ problem on a few columns, adding those that violate the certificate.
+
+    Once none does, the small problem's certificate holds for the whole.
+    """
+    n, m = problem.X.shape
+    theta = problem.loss.null_model(problem.intercept)[1]
+    chosen, iterations = np.zeros(m, dtype=bool), 0
+    if start is not None and start.certificate is not None:
+        chosen, theta = start.coef != 0, start.certificate.theta
+    chosen[np.where(chosen, 0, -np.abs(theta @ problem.X)).argsort()[:_FIRST_WORKING_SET]] = True
+    while (size := np.count_nonzero(chosen)) <= n:
+        part = interior_point(replace(problem, X=problem.X[:, chosen]), tol, max_iter)
+        iterations += part.iterations
+        coef = np.zeros(m)
+        coef[chosen] = part.coef
+        solution = part._replace(coef=coef, iterations=iterations)
+        if part.separable:
+            return solution
+        if part.certificate is None:
+            break
+        excess = np.where(chosen, 0, np.abs(part.certificate.theta @ problem.X) - part.certificate.budget)
+        violators = np.count_nonzero(excess > 0)
+        if not violators:
+            return solution
+        if violators > 2 * n:
+            break
+        chosen[(-excess).argsort()[: min(violators, size)]] = True
+    solution = interior_point(problem, tol, max_iter, start)
+    return solution._replace(iterations=iterations + solution.iterations)
+
+
+def _widen_margin(problem: Problem, first: Solution, tol: float, max_iter: int) -> Solution:
+    """Replace the first separating iterate by a model with nearly the widest margin.
+
+    A small toll on ‖b‖_q makes a minimiser exist. `first`, scaled up, has a loss and a toll of at most w/4
+    each, w being the least weight. So the minimiser's loss is below w·log 2, and it separates too.
+    """
+    weight = problem.loss.weight
+    margin = -problem.attacked_error(first.coef, first.offset).max() / lp_norm(first.coef, problem.q)
+    toll = weight.min() / 4 * margin / np.log(4 * weight.sum() / weight.min())
+    wider = _minimise(replace(problem, toll=toll), tol, max_iter, None)
+    if not problem.attacked_error(wider.coef, wider.offset).max() < 0:
+        return first
+    return first._replace(
+        coef=wider.coef, offset=wider.offset, iterations=first.iterations + wider.iterations
+    )
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _blas_threads(problem: Problem) -> AbstractContextManager[object]:
+    """One thread for small problems: the solver alternates between NumPy's and SciPy's competing pools."""
+    small = problem.X.size * min(problem.X.shape) < 1e9
+    return _thread_pools().limit(limits=1, user_api="blas") if small else nullcontext()
