@@ -35,7 +35,7 @@ def _starting_point(problem: Problem, start: Solution | None) -> tuple[Point, fl
     loss, m = problem.loss, problem.X.shape[1]
     if start is None or not start.coef.any():
         coef, offset = np.zeros(m), loss.null_model(problem.intercept)[0]
-        u = np.full(m, min(1, 1 / (problem.radius * m ** (1 / problem.q))))
+        u = np.full(m, min(m**-0.5, 1 / (problem.radius * m ** (1 / problem.q))))
         score, share = np.full(len(loss.y), offset), 1.0
         a = loss.error(score) + 0.5
     else:
@@ -168,6 +168,5 @@ class _Referee:
         return np.where(point.u / point.u.max() < pair.min(axis=0) / pair.sum(axis=0), 0.0, point.coef)
 
     def _judge(self, coef: Array, offset: float) -> Solution:
-        bound = self.certificate.bound if self.certificate else 0.0
-        gap = max(1 - bound / self.problem.objective(coef, offset), 0.0)
+        gap = self.problem.gap(coef, offset, self.certificate)
         return Solution(coef, offset, gap, certificate=self.certificate)

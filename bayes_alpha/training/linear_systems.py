@@ -51,13 +51,47 @@ class _Factor:
         return self.scale * lapack.dgetrs(self.lu, self.pivots, self.scale * right)[0]
 
 
+class Gram:
+    """Computes A'WA for one A (n, k), of which only the column `moving` changes between calls.
+
+    Under the squared loss W tends to the sample `weight`, except on the few rows that are fitted exactly. So
+    on large tall problems the ordinary rows share one factor on a product that is computed once. Newton's
+    step is then inexact by a share that vanishes with the barrier; the certificate does not rely on it.
+    """
+
+    def __init__(self, A: Array, moving: int, weight: Array | None) -> None:
+        n, k = A.shape
+        self.A, self.moving, self.scratch = A, moving, np.empty_like(A)
+        self.weight = weight if n > 10 * k and n * k * k > 2e6 else None
+        if self.weight is not None:
+            self.base = A.T @ A if (self.weight == 1).all() else self._exact(self.weight)
+
+    def _exact(self, W: Array) -> Array:
+        np.multiply(self.A, np.sqrt(W)[:, None], out=self.scratch)
+        return self.scratch.T @ self.scratch
+
+    def __call__(self, W: Array) -> Array:
+        if self.weight is None:
+            return self._exact(W)
+        ratio = W / self.weight
+        sample = np.sort(ratio[:: len(W) // 100 + 1])
+        typical = sample[len(sample) // 2]
+        ordinary = (ratio > 0.5 * typical) & (ratio < 1.5 * typical)
+        if np.count_nonzero(ordinary) < 0.7 * len(W):
+            return self._exact(W)
+        factor, others = ratio[ordinary].mean(), np.flatnonzero(~ordinary)
+        rows = self.A[others]
+        gram = factor * self.base + (rows.T * (W - factor * self.weight)[others]) @ rows
+        rounded = np.where(ordinary, factor * self.weight, W)
+        gram[self.moving] = gram[:, self.moving] = (rounded * self.A[:, self.moving]) @ self.A
+        return gram
+
+
 class TallSystem:
     """The normal equations, in O(nk²)."""
 
-    def __init__(self, A: Array, W: Array, E: Arrow, scratch: Array) -> None:
-        self.A = A
-        np.multiply(A, np.sqrt(W)[:, None], out=scratch)
-        self.factor = _Factor(E.add_to(scratch.T @ scratch))
+    def __init__(self, gram: Gram, W: Array, E: Arrow) -> None:
+        self.A, self.factor = gram.A, _Factor(E.add_to(gram(W)))
 
     def solve(self, theta: Array, rho: Array, refine: bool) -> tuple[Array, Array]:
         """v (k,) and Av (n,)."""
@@ -72,7 +106,8 @@ class WideSystem:
     dividing by diagonal entries that tend to zero. Those columns are kept, in a second Schur complement.
     """
 
-    def __init__(self, A: Array, W: Array, E: Arrow, scratch: Array, m: int, tiny: float) -> None:
+    def __init__(self, gram: Gram, W: Array, E: Arrow, m: int, tiny: float) -> None:
+        A, scratch = gram.A, gram.scratch
         n, k = A.shape
         self.A, self.W, self.E = A, W, E
         smallest = E.diagonal[:m].argsort()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_alpha.training.linear_systems import Arrow, TallSystem, WideSystem
+from bayes_alpha.training.linear_systems import Arrow, Gram, TallSystem, WideSystem
 from bayes_alpha.training.norms import Array, lp_norm
 from bayes_alpha.training.problem import Problem
 
@@ -79,10 +79,10 @@ class Newton:
         self.at_norm = m + problem.intercept
         self.width = 1 if problem.q == np.inf else 2
         self.wide = self.at_norm > n
-        self.A = np.zeros((n, self.at_norm + self.width), order="F")
+        self.A = np.zeros((n, self.at_norm + self.width), order="F" if m < 64 or self.wide else "C")
         self.A[:, :m] = problem.X
         self.A[:, m : self.at_norm] = 1
-        self.scratch = np.empty_like(self.A)
+        self.gram = Gram(self.A, self.at_norm, problem.loss.weight if self.rows else None)
         # Per envelope: the objective's gradient and curvature, and its coupling to the border.
         self.gradient, self.curvature, self.coupling = np.zeros((3, self.rows + m))
 
@@ -126,7 +126,7 @@ class Newton:
         else:
             self.W = bend
             self.A[:, at_norm] = -radius * problem.loss.y
-        parts = self.A, self.W, Arrow(diagonal, border), self.scratch
+        parts = self.gram, self.W, Arrow(diagonal, border)
         self.system = WideSystem(*parts, m, 1e-6 * price / point.norm) if self.wide else TallSystem(*parts)
         if self.wide:
             # The wide system's scores are not exactly X·b; the next step takes the difference back.

@@ -75,7 +75,8 @@ def adversarial_path(
     fitted: dict[float, Solution] = {}
     last = None
     for radius in np.unique(grid)[::-1]:
-        last = fitted[radius] = fit_radius(prepared, radius, tol, max_iter, last)
+        fitted[radius] = fit_radius(prepared, radius, tol, max_iter, last)
+        last = None if fitted[radius].separable else fitted[radius]
     solutions = [fitted[radius] for radius in grid]
     warn_of_failures(grid.tolist(), solutions, tol)
 

@@ -41,6 +41,10 @@ class Problem:
         toll = self.toll and self.toll * lp_norm(coef, self.q)
         return self.loss.value(self.attacked_error(coef, offset)) + toll
 
+    def gap(self, coef: Array, offset: float, certificate: Certificate | None) -> float:
+        """The proven bound on (objective − minimum) / objective."""
+        return max(1 - certificate.bound / self.objective(coef, offset), 0.0) if certificate else 1.0
+
     def zero_radius(self) -> float:
         """‖X'θ‖_p / ‖θ‖₁ for the null model's residuals θ: b = 0 is optimal exactly from this radius on."""
         theta = self.loss.null_model(self.intercept)[1]

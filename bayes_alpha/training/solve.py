@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.linalg import lapack
 from threadpoolctl import ThreadpoolController
 
 from bayes_alpha.training.interior_point import interior_point
@@ -28,9 +29,25 @@ def solve(problem: Problem, tol: float, max_iter: int, start: Solution | None = 
 
 def _minimise(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
     n, m = problem.X.shape
+    if problem.q == 2 and problem.loss.kinked and m >= n:
+        solution = _interpolator(problem)
+        if solution.gap <= tol:
+            return solution
     if problem.q == 1 and m > 2 * max(n, _FIRST_WORKING_SET):
         return _on_working_sets(problem, tol, max_iter, start)
     return interior_point(problem, tol, max_iter, start)
+
+
+def _interpolator(problem: Problem) -> Solution:
+    """The minimum ℓ2-norm interpolator X'(XX')⁻¹y, which is optimal at every small enough radius."""
+    X, loss = problem.X, problem.loss
+    # Centred rows are dependent. Adding 11' restores the rank, and leaves a centred target's solution alone.
+    _, theta, failed = lapack.dposv(X @ X.T + problem.intercept, loss.y)
+    coef = theta @ X
+    if failed:
+        return Solution(coef, 0.0, gap=np.inf)
+    certificate = loss.certify(theta, problem.dual, None)
+    return Solution(coef, 0.0, problem.gap(coef, 0.0, certificate), certificate=certificate)
 
 
 def _on_working_sets(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
