@@ -96,11 +96,12 @@ def timed(function, *args):
 
 
 def ours(case):
-    options = {"norm": case.norm, "fit_intercept": False, "tol": GAP}
+    options = {"norm": case.norm, "fit_intercept": False}
     if len(case.radii) > 1:
-        return adversarial_path(case.X, case.y, case.radii, **options)["coef"].values
+        # A tighter gap, so that the worst of the points is still as accurate as CVXPY's worst.
+        return adversarial_path(case.X, case.y, case.radii, tol=GAP / 10, **options)["coef"].values
     estimator = AdversarialClassifier if case.logistic else AdversarialRegressor
-    return [estimator(case.radii[0], **options).fit(case.X, case.y).coef_.ravel()]
+    return [estimator(case.radii[0], tol=GAP, **options).fit(case.X, case.y).coef_.ravel()]
 
 
 def cvxpy(case):
@@ -175,6 +176,8 @@ def milliseconds(seconds):
 
 def row(case):
     methods = [ours, cvxpy] + [peer_default] * (lin_advregr is not None)
+    if lin_advregr is not None:
+        peer(case, case.radii[0], max_iter=2)  # Leaves Numba's compilation out of the peer's times.
     seconds, coefs = zip(*(timed(method, case) for method in methods), strict=True)
     values = np.array([case.objectives(found) for found in coefs])
     best = values.min(axis=0)

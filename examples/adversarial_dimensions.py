@@ -1,8 +1,8 @@
 """Adversarial risk against the number of features, with its bounds, after Ribeiro's talk (2022).
 
 The features are standard Gaussian, and the attack grows with a row's length: δ = 0.02·√m. The ordinary risk
-stays bounded as m grows, so the adversarial risk diverges exactly when δ‖b‖_q does. For the dense models (top)
-it does under ℓ∞ attacks, but not under ℓ2. The sparse ones (bottom) have a smaller ‖b‖₁ and a larger ‖b‖₂:
+stays bounded as m grows, so the adversarial risk diverges exactly when δ‖b‖_q does. For the dense models
+(top) it does under ℓ∞ attacks, not under ℓ2. The sparse ones (bottom) have a smaller ‖b‖₁ and a larger ‖b‖₂:
 at a fixed penalty their ℓ∞ risk grows more slowly, and their ℓ2 risk grows too.
 """
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bayes_alpha.training.fitting import (
     binary_signs,
+    check_intercept,
     check_stopping,
     check_weights,
     fit_radius,
@@ -68,15 +69,16 @@ class _AdversarialModel(_LinearModel):
     def _train(self, X: Array, y: Array, weight: Array, loss: type[Loss]) -> tuple[Array, float]:
         dual_exponent(self.norm)
         check_stopping(self.tol, self.max_iter)
+        intercept = check_intercept(self.fit_intercept)
         if isinstance(self.radius, Real):
             self.radius_ = float(check_radii(self.radius)[0])
         elif isinstance(self.radius, str) and self.radius == "auto":
-            self.radius_ = automatic_radius(X, loss(y, weight), self.norm, self.fit_intercept)
+            self.radius_ = automatic_radius(X, loss(y, weight), self.norm, intercept)
         else:
             raise ValueError(
                 f'radius must be "auto" or one number; got {self.radius!r}. For many, use adversarial_path.'
             )
-        prepared = prepare(X, y, weight, loss, self.norm, self.fit_intercept)
+        prepared = prepare(X, y, weight, loss, self.norm, intercept)
         solution = fit_radius(prepared, self.radius_, self.tol, self.max_iter)
         warn_of_failures([self.radius_], [solution], self.tol)
         # scikit-learn counts a solution in closed form as one iteration.
@@ -204,8 +206,8 @@ class MinNormRegressor(_LinearRegressor):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows `X` (n, p) and the targets `y` (n,). Positive weights cannot move an exact fit."""
-        attack = dual_exponent(self.norm)
-        prepared = prepare(*self._read(X, y, sample_weight), SquaredLoss, attack, self.fit_intercept)
+        attack, intercept = dual_exponent(self.norm), check_intercept(self.fit_intercept)
+        prepared = prepare(*self._read(X, y, sample_weight), SquaredLoss, attack, intercept)
         solution = min_norm(prepared.problem)
         warn_of_failures([0.0], [solution], tol=1e-8)
         self.coef_, self.intercept_ = prepared.restore(solution.coef, solution.offset)

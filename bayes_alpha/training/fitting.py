@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from numbers import Integral, Real
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,7 @@ from bayes_alpha.training.solve import solve
 
 #: Relative to X's scale. A certificate needs some room, and rounding error hides a smaller attack anyway.
 _LEAST_RADIUS = 1e-12
+_HERE = (str(Path(__file__).parent),)
 
 
 class SeparationWarning(ConvergenceWarning):
@@ -36,7 +38,15 @@ def check_weights(sample_weight: ArrayLike | None, n: int) -> Array:
         raise ValueError(f"sample_weight must be finite and ≥ 0, but row {bad[0]} has {weight[bad[0]]}.")
     if not weight.any():
         raise ValueError("Every sample weight is zero; give at least one row a positive weight.")
-    return weight
+    # A weight far below the others' rounding error changes nothing, but would overflow the solver.
+    return np.where(weight > 1e-30 * weight.max(), weight, 0)
+
+
+def check_intercept(fit_intercept: bool) -> bool:
+    """`fit_intercept` as a plain bool."""
+    if fit_intercept not in (True, False):
+        raise ValueError(f"fit_intercept must be True or False; got {fit_intercept!r}.")
+    return bool(fit_intercept)
 
 
 def check_stopping(tol: float, max_iter: int) -> None:
@@ -82,7 +92,7 @@ def warn_of_failures(radii: list[float], solutions: list[Solution], tol: float) 
             "minimiser. The model returned separates them robustly, but the size of its coefficients is "
             "arbitrary and its probabilities are overconfident. Increase the radius, or add rows.",
             SeparationWarning,
-            stacklevel=3,
+            skip_file_prefixes=_HERE,
         )
     gap, radius = max((0 if s.separable else s.gap, r) for r, s in zip(radii, solutions, strict=True))
     if gap > tol:
@@ -91,5 +101,5 @@ def warn_of_failures(radii: list[float], solutions: list[Solution], tol: float) 
             "Increase max_iter; if that does not help, rounding error is the limit, so standardise the "
             "features, or increase tol or the radius.",
             ConvergenceWarning,
-            stacklevel=3,
+            skip_file_prefixes=_HERE,
         )

@@ -27,6 +27,8 @@ def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution 
             return Solution(point.coef, point.offset, 1.0, iteration, separable=True)
         if referee.is_finished(point, multiplier, last=iteration == max_iter):
             break
+        if referee.failures:
+            newton.gram.insist_on_exact()
     return referee.verdict()._replace(iterations=iteration)
 
 
@@ -113,7 +115,7 @@ class _Referee:
         self.anchor: Certificate | None = None
         # The best coefficients with exact zeros, and the best without.
         self.sparse = self.dense = Solution(np.zeros(problem.X.shape[1]), 0.0, gap=np.inf)
-        self.final_floor, self.stalled = 0.02 * tol, 0
+        self.final_floor, self.failures, self.stalled = 0.02 * tol, 0, 0
 
     @property
     def floor(self) -> float:
@@ -140,6 +142,7 @@ class _Referee:
             if candidate.gap <= self.tol:
                 self.dense = candidate
                 self.final_floor *= 0.1
+        self.failures += self.sparse.gap > 100 * self.tol
         self.stalled = 0 if self.sparse.gap < 0.9 * before else self.stalled + 1
         return self.sparse.gap <= self.tol or self.stalled >= _PATIENCE
 

@@ -66,6 +66,10 @@ class Gram:
         if self.weight is not None:
             self.base = A.T @ A if (self.weight == 1).all() else self._exact(self.weight)
 
+    def insist_on_exact(self) -> None:
+        """Give up the shortcut."""
+        self.weight = None
+
     def _exact(self, W: Array) -> Array:
         np.multiply(self.A, np.sqrt(W)[:, None], out=self.scratch)
         return self.scratch.T @ self.scratch

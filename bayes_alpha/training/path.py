@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_X_y
 
 from bayes_alpha.training.fitting import (
     binary_signs,
+    check_intercept,
     check_stopping,
     check_weights,
     fit_radius,
@@ -67,7 +68,7 @@ def adversarial_path(
     rows, target = check_X_y(X, y, dtype=np.float64, y_numeric=loss == "squared")
     weight = check_weights(sample_weight, len(rows))
     target = target.astype(float) if loss == "squared" else binary_signs(target, weight)[1]
-    prepared = prepare(rows, target, weight, _LOSSES[loss], norm, fit_intercept)
+    prepared = prepare(rows, target, weight, _LOSSES[loss], norm, check_intercept(fit_intercept))
     problem = prepared.problem
     zero_radius = problem.zero_radius() * prepared.x_scale
     grid = _default_radii(zero_radius, n_radii) if radii is None else check_radii(radii, "radii")

@@ -13,6 +13,8 @@ from bayes_alpha.training.norms import lp_norm
 from bayes_alpha.training.problem import Problem, Solution
 
 _FIRST_WORKING_SET = 50
+#: From these q on, ‖b‖_q is nearly a maximum: Newton's model of it is poor, and then useless.
+_SHARP, _TOO_SHARP = 64, 1e6
 
 
 def solve(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
@@ -33,9 +35,21 @@ def _minimise(problem: Problem, tol: float, max_iter: int, start: Solution | Non
         solution = _interpolator(problem)
         if solution.gap <= tol:
             return solution
+    if _SHARP < problem.q < np.inf:
+        return _near_l1(problem, tol, max_iter, start)
     if problem.q == 1 and m > 2 * max(n, _FIRST_WORKING_SET):
         return _on_working_sets(problem, tol, max_iter, start)
     return interior_point(problem, tol, max_iter, start)
+
+
+def _near_l1(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+    """For p just above 1, fall back on the solution for p = 1, whose certificate holds for every p."""
+    direct = interior_point(problem, tol, max_iter, start) if problem.q < _TOO_SHARP else None
+    if direct is not None and (direct.separable or direct.gap <= tol):
+        return direct
+    limit = interior_point(replace(problem, p=1), tol / 2, max_iter)
+    limit = limit._replace(gap=problem.gap(limit.coef, limit.offset, limit.certificate))
+    return direct if direct is not None and direct.gap < limit.gap else limit
 
 
 def _interpolator(problem: Problem) -> Solution:

@@ -84,7 +84,7 @@ def test_units_and_origin_do_not_matter(estimator, make, unit):
 def test_a_weight_counts_repeats_and_the_data_is_left_alone(estimator, make):
     X, y = make(0, 60, 4)
     counts = np.arange(60) % 4
-    weight = counts.astype(float)
+    weight = np.maximum(counts, 1e-300 * (np.arange(60) < 10))
     for array in (X, y, weight):
         array.flags.writeable = False
     repeated = estimator().fit(X.repeat(counts, axis=0), y.repeat(counts))
@@ -137,6 +137,7 @@ def test_separable_classes_get_a_wide_robust_margin_and_a_warning(p, n, m):
         ({"radius": [1, 2]}, None, "use adversarial_path"),
         ({"norm": 0.5}, None, "norm must be a number from 1"),
         ({"norm": "l2"}, None, "norm must be a number from 1"),
+        ({"fit_intercept": "no"}, None, "must be True or False"),
         ({"tol": 0}, None, "tol is a relative gap"),
         ({"max_iter": 0}, None, "max_iter must be"),
         ({}, [1, 2], "one weight for each of the 20 rows"),

@@ -95,6 +95,14 @@ def test_the_gap_bounds_the_true_error_wherever_the_solver_stops(logistic, p):
         assert 1 - best / objective(model, X, y, 0.1, p) <= model.dual_gap_ + 1e-9
 
 
+@pytest.mark.parametrize("p", [1 + 1e-10, 1.005])
+def test_norms_just_above_one_are_certified(p):
+    X, y = regression(0, 50, 5)
+    model = AdversarialRegressor(0.3, p).fit(X, y)
+    assert model.dual_gap_ <= 1e-8
+    np.testing.assert_allclose(model.coef_, AdversarialRegressor(0.3, 1).fit(X, y).coef_, atol=0.02)
+
+
 AWKWARD = {
     "binary": lambda X, rng: (np.quantile(X, 0.7, axis=0) < X) * 1.0,
     "unscaled": lambda X, rng: X * 10 ** rng.uniform(-2, 3, X.shape[1]),
