@@ -17,7 +17,7 @@ from bayes_alpha.solvers.optimal.problem import Local
 
 # Each term of the score gets a spread of this share of itself, and each variance a ridge near its square. The
 # quadratic is then strictly convex even if Σ = 0, and a step errs on the safe side, by about this share at most.
-BLUR = 3e-7
+BLUR = 1e-7
 LOWEST_LEVEL = 1e-5  # below it κ = σ/z swamps the quadratic, and the problem is all but linear
 BOLD_TRIES = 12
 
@@ -47,7 +47,7 @@ def pivot_rows(gram: np.ndarray, local: Local, norm: float) -> tuple[np.ndarray,
     blurred = gram + np.diag(BLUR**2 * (np.diag(gram) + local.slope[0] ** 2) + 1e-200)
     blur = BLUR**2 * (local.variance + local.score**2) + local.margin**2
     steps, ceiling = np.zeros_like(local.slope), np.zeros_like(local.z)
-    _each_row(blurred, local, blur, norm, Face.empty(len(gram)), np.zeros((9, len(gram))), steps, ceiling)
+    _each_row(blurred, local, blur, norm, Face.empty(len(gram)), np.zeros((11, len(gram))), steps, ceiling)
     return steps, ceiling, ~(ceiling <= 0)
 
 
@@ -71,7 +71,7 @@ def _each_row(
         if z < LOWEST_LEVEL:
             continue
         # The family of optima begins at the mean's own hyperplane, so no answer costs less than that.
-        cheapest(margin - score, slope, 0.0, zero, low, high, budget, norm, u)
+        cheapest(margin - score, slope, zero, zero, low, high, budget, norm, u)
         if score + dot(slope, u, c) <= margin / 2:
             continue
         least = size(u, norm)
@@ -80,7 +80,7 @@ def _each_row(
         sigma = _spread(variance, blur, cross, u, product)
         for j in range(c):
             pull[j], floor[j] = slope[j] - z * (cross[j] + product[j]) / sigma, u[j]
-        price = cheapest(z * sigma - score - dot(slope, u, c), pull, 0.0, floor, low, high, budget, norm, u)
+        price = cheapest(z * sigma - score - dot(slope, u, c), pull, zero, floor, low, high, budget, norm, u)
         multiply(gram, u, product)
         kappa = sigma / z
         if price < 1e-50:
@@ -92,11 +92,11 @@ def _each_row(
         price *= 1.0 if norm == np.inf else kappa
 
         near, far = 1 / least if norm == np.inf else np.inf, -1.0  # prices known to be too high and too low
-        small, large = 0.0, np.inf  # and likewise for κ at this price
+        small, large, stuck = 0.0, np.inf, False  # and likewise for κ at this price
         best_level, best_cost, bold, misses, stride, factored = 0.0, np.inf, BOLD_TRIES, 0, 4.0, -1.0
         assign(floor, low)
         assign(roof, high)
-        for attempt in range(600):
+        for attempt in range(1000):
             ridge, lasso = price if norm == 2 else 0.0, price if norm == 1 else 0.0
             if norm == np.inf and _resize(1 / price, low, high, floor, roof, u):
                 multiply(gram, u, product)
@@ -116,7 +116,9 @@ def _each_row(
                 best_level, best_cost = level, cost
                 assign(steps[row], u)
 
-            balanced = abs(imbalance) <= 1e-5 * sigma**2 + 0.1 * blur or large <= small * (1 + 1e-15)
+            # Far away σ² dwarfs the imbalance whatever κ is, so the row's own terms set the tolerance there.
+            tolerance = 1e-5 * min(sigma**2, kappa * (abs(score) + np.sqrt(variance))) + 1e-13 * sigma**2
+            balanced = abs(imbalance) <= tolerance + 0.1 * blur or stuck
             if balanced:
                 if cost > budget or level == z:
                     far = price
@@ -137,14 +139,34 @@ def _each_row(
                     spend = tangent.cost_by_kappa, tangent.cost_by_dial, budget * (1 - 1e-8) - cost
                     more, turn = _meet(tangent, imbalance, kappa, dial, spend)
                 guess = 1 / (dial + turn) if norm == np.inf else dial + turn
-                if far <= guess <= near and (more != 0 or turn != 0):
+                if (
+                    far <= guess <= near
+                    and (more != 0 or turn != 0)
+                    and more < (1e4 if balanced else 100) * kappa
+                ):
+                    if norm == 1:
+                        _glide(gram, face, more, turn, low, high, u, product)
                     kappa, price, small, large, bold, stride = kappa + more, guess, 0.0, np.inf, bold - 1, 4.0
+                    stuck = False
                     continue
             if not balanced:
                 small, large = (kappa, large) if imbalance < 0 else (small, kappa)
+                assign(work[9] if imbalance < 0 else work[10], u)
                 root = np.sqrt(tangent.by_kappa**2 - 4 * tangent.by_kappa2 * imbalance)
-                guess = kappa - 2 * imbalance / (tangent.by_kappa + root)
-                kappa, stride = guess if small < guess < large else _between(small, large, stride), stride * 2
+                more = -2 * imbalance / (tangent.by_kappa + root)
+                if small < kappa + more < large or (abs(more) < 1e-13 * kappa and stride < 1e24):
+                    if norm == 1:
+                        _glide(gram, face, more, 0.0, low, high, u, product)
+                    kappa += more
+                else:
+                    kappa, stuck = _between(small, large, stride), stride > 1e25
+                    if norm == 1 and small > 0 and large < np.inf:
+                        # Along a flat direction u jumps from wall to wall, so it is bisected as well.
+                        for j in range(c):
+                            u[j] = (work[9, j] + work[10, j]) / 2
+                        multiply(gram, u, product)
+                        factored = -1.0
+                stride *= 2
                 continue
             # No face in sight reaches z. After a few longer strides, see whether any price does.
             misses += 1
@@ -153,7 +175,7 @@ def _each_row(
                 price = (
                     1 / cost if norm == np.inf else kappa * size(slope, 2.0) / (cost if norm == 2 else 1.0)
                 )
-            small, large, stride = 0.0, np.inf, 4.0
+            small, large, stride, stuck = 0.0, np.inf, 4.0, False
         ceiling[row] = np.nan if best_level == z else best_level
 
 
@@ -168,6 +190,28 @@ def _between(low: float, high: float, stride: float) -> float:
     if low <= 0:
         return high / stride
     return low * stride if high == np.inf else np.sqrt(low * high)
+
+
+@kernel
+def _glide(
+    gram: np.ndarray,
+    face: Face,
+    more: float,
+    turn: float,
+    low: np.ndarray,
+    high: np.ndarray,
+    u: np.ndarray,
+    product: np.ndarray,
+) -> None:
+    """Move u as `_tangent` foresees for these changes of κ and the price.
+
+    In ℓ1 a direction without variance is flat, so the last digit of κ is too coarse to say where u lies on it.
+    """
+    for i in range(face.count[0]):
+        j = face.free[i]
+        moved = min(max(u[j] + more * face.residual[i] + turn * face.move[i], low[j]), high[j])
+        u[j] = moved if moved * face.side[j] > 0 else min(max(0.0, low[j]), high[j])
+    multiply(gram, u, product)
 
 
 @kernel

@@ -10,6 +10,9 @@ import numpy as np
 
 from bayes_alpha.solvers.optimal.compiled import add, kernel, respond
 
+# A gradient below this share of its terms is rounding. Along a flat direction it would send u anywhere.
+NOISE = 1e-14
+
 
 class Face(NamedTuple):
     """The free variables, and room to work in.
@@ -164,7 +167,8 @@ def minimise(
                 new = respond(
                     pull[j] - product[j] + gram[j, j] * old, gram[j, j] + ridge, lasso, low[j], high[j], 1.0
                 )
-                if abs(new - old) > 1e-13 * abs(old):
+                drive = pull[j] - product[j] - ridge * old - lasso * np.sign(old if old != 0 else new)
+                if new != old and abs(drive) > NOISE * (abs(pull[j]) + abs(product[j])):
                     u[j], changed = new, True
                     add(product, new - old, gram[j], c)
                 if low[j] < u[j] < high[j] and u[j] != 0:
@@ -173,9 +177,12 @@ def minimise(
             if not changed and first == face.count[0]:
                 return
             _extend(gram, ridge, free, face.factor, first, face.count[0])
-        if face.count[0] > 0:
-            for i in range(face.count[0]):
-                j = free[i]
-                face.residual[i] = pull[j] - product[j] - ridge * u[j] - lasso * side[j]
+        moving = False
+        for i in range(face.count[0]):
+            j = free[i]
+            face.residual[i] = pull[j] - product[j] - ridge * u[j] - lasso * side[j]
+            moving |= abs(face.residual[i]) > NOISE * (abs(pull[j]) + abs(product[j]))
+        if moving:
             _descend(face, lasso, low, high, u)
+        if moving or afresh or sweep > 0:
             multiply(gram, u, product)

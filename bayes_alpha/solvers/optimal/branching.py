@@ -6,6 +6,7 @@ Coordinate ascent is local and the nodes are few, so the answer is good but not 
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayes_alpha.solvers.optimal.compiled import assign, kernel, respond
 from bayes_alpha.solvers.optimal.lattice import (
@@ -14,6 +15,7 @@ from bayes_alpha.solvers.optimal.lattice import (
     current,
     exchange,
     finish,
+    place,
     shift,
     switched,
     tally,
@@ -33,31 +35,28 @@ def search_rows(frame: Frame, space: Space, batch: Batch, points: np.ndarray) ->
     """
     columns, sizes = frame.columns, [len(switch.owned) for switch in space.switches]
     edges = len(columns) - sum(sizes) + np.cumsum([0, *sizes])
-    local = frame.local(batch._replace(X=points))
-    origin, start = batch.X[:, columns], points[:, columns]
+    origin, start, found = batch.X[:, columns], points[:, columns], points.copy()
+    found[:, columns] = origin
+    local = frame.local(batch._replace(X=found))
+    budget = space.remaining(batch.budget, space.distance(batch.X, found))
+    budget[budget == batch.budget] = space.budget  # a whole step may cost exactly the budget
     low, high = (edge[:, columns] for edge in batch.box())
-    low, high = np.maximum(low, np.floor(start + local.low)), np.minimum(high, np.ceil(start + local.high))
+    low = np.maximum(low, np.floor(np.minimum(origin + local.low, start)))
+    high = np.minimum(high, np.ceil(np.maximum(origin + local.high, start)))
     weight = 1 / space.scale[columns]
     for switch, first, last in zip(space.switches, edges[:-1], edges[1:], strict=True):
         weight[first:last] = switch.cost
         allowed = batch.box()[1][:, switch.owned] * np.isin(switch.owned, switch.columns)
         high[:, first:last] = np.maximum(allowed, origin[:, first:last])
-    elsewhere = points.copy()
-    elsewhere[:, columns] = origin
-    budget = space.remaining(batch.budget, space.distance(batch.X, elsewhere))
-    budget[budget == batch.budget] = space.budget  # a whole step may cost exactly the budget
 
     # Each switch gets one more indicator, without effect, for the rows in which none of its own is on.
-    def widen(part: np.ndarray, spare: np.ndarray | float = 0.0) -> np.ndarray:
+    def widen(part: np.ndarray, spare: ArrayLike = 0.0) -> np.ndarray:
         return np.ascontiguousarray(np.insert(part, edges[1:], spare, axis=-1), dtype=float)
 
     def unset(part: np.ndarray) -> np.ndarray:
         return np.diff(np.pad(part != 0, [(0, 0), (1, 0)]).cumsum(axis=1)[:, edges], axis=1) == 0
 
-    states = np.column_stack([widen(start, unset(start)), widen(local.cross), local.score, local.variance])
     gram, weight = widen(widen(frame.gram).T), widen(weight, [switch.cost for switch in space.switches])
-    real = widen(np.ones(len(columns))) > 0
-    rows = widen(local.slope), widen(origin, unset(origin)), widen(low), widen(high, unset(origin))
     shared = (
         gram,
         weight,
@@ -65,30 +64,45 @@ def search_rows(frame: Frame, space: Space, batch: Batch, points: np.ndarray) ->
         edges + np.arange(len(edges)),
         float(space.norm),
     )
-    c = len(gram)
-    work = np.zeros(2 * c + 4), np.zeros((2 * NODES + 1, 2 * c + 2)), np.zeros((2, c))
-    _each_row(shared, rows, local.z, budget, states, work)
-    elsewhere[:, columns] = np.where(states[:, :c][:, real] == origin, origin, states[:, :c][:, real])
-    return elsewhere
+    homes = np.column_stack([widen(origin, unset(origin)), widen(local.cross), local.score, local.variance])
+    rows = widen(local.slope), homes, widen(low), widen(high, unset(origin)), local.z, budget
+    ends, c = widen(start, unset(start)), len(gram)
+    _each_row(shared, rows, ends, np.zeros((2 * NODES + 1, 2 * c + 2)), np.zeros((5, 2 * c + 4)))
+    ends = ends[:, widen(np.ones(len(columns))) > 0]
+    found[:, columns] = np.where(ends == origin, origin, ends)
+    return found
 
 
 @kernel
-def _each_row(
-    shared: tuple, rows: tuple, z: np.ndarray, budget: np.ndarray, states: np.ndarray, work: tuple
-) -> None:
+def _each_row(shared: tuple, rows: tuple, points: np.ndarray, boxes: np.ndarray, work: np.ndarray) -> None:
     gram, weight, whole, edges, norm = shared
-    slope, origin, low, high = rows
-    best, boxes, ends = work
-    for i in range(len(states)):
+    slope, home, low, high, z, budget = rows
+    c = len(gram)
+    best, state, spare = work[0], work[1, :-2], work[2, :-2]
+    for i in range(len(points)):
         p = Lattice(
-            gram, slope[i], origin[i], weight, whole, edges, low[i], high[i], best, norm, z[i], budget[i]
+            gram,
+            slope[i],
+            home[i, :c],
+            weight,
+            whole,
+            edges,
+            low[i],
+            high[i],
+            home[i],
+            spare,
+            best,
+            norm,
+            z[i],
+            budget[i],
         )
-        _search(p, states[i], boxes, ends)
-        assign(states[i], best[: states.shape[1]])
+        place(p, state, points[i])
+        _search(p, state, boxes, work[3, :c], work[4, :c])
+        assign(points[i], best[:c])
 
 
 @kernel
-def _search(p: Lattice, state: np.ndarray, boxes: np.ndarray, work: np.ndarray) -> None:
+def _search(p: Lattice, state: np.ndarray, boxes: np.ndarray, near: np.ndarray, far: np.ndarray) -> None:
     """Fill `p.best`, starting from a state in the box."""
     best, aim = p.best, p.z
     best[-2], best[-1] = -np.inf, np.inf
@@ -96,7 +110,7 @@ def _search(p: Lattice, state: np.ndarray, boxes: np.ndarray, work: np.ndarray) 
     finish(p, state)
     for _ in range(4):
         before = best[-2]
-        _branch(p, aim, state, boxes, work)
+        _branch(p, aim, state, boxes, near, far)
         exchange(p, state)
         # If z was missed, aiming at the best level so far raises that level, as in Dinkelbach's method.
         if aim == best[-2] or (aim < p.z and best[-2] < min(before + 1e-6, p.z)) or best[-2] < -1e50:
@@ -105,9 +119,11 @@ def _search(p: Lattice, state: np.ndarray, boxes: np.ndarray, work: np.ndarray) 
 
 
 @kernel
-def _branch(p: Lattice, aim: float, state: np.ndarray, boxes: np.ndarray, work: np.ndarray) -> None:
+def _branch(
+    p: Lattice, aim: float, state: np.ndarray, boxes: np.ndarray, near: np.ndarray, far: np.ndarray
+) -> None:
     """Best first. A row of `boxes` is a node: low, high, a bound on its cost, and the price to start from."""
-    c, best, near, far = len(p.slope), p.best, work[0], work[1]
+    c, best = len(p.slope), p.best
     assign(boxes[0], p.low)
     assign(boxes[0, c:], p.high)
     steepest = 1e-100
@@ -196,18 +212,16 @@ def _bisect(
             )
         if cheap > 0 and dear < np.inf:
             if dear < cheap * (1 + (GAP if p.norm == np.inf else 0.02)) or bound >= _limit(p):
-                finish(p, state)
-                for j in range(c):
-                    other = near[j] if price == cheap else far[j]
-                    if other != state[j]:
-                        shift(p.gram, p.slope, state, j, other)
-                finish(p, state)
+                for end in (far, near):
+                    place(p, state, end)
+                    finish(p, state)
                 return price, bound, short / (short - long) if long > short else 0.5
             price = np.sqrt(cheap * dear)
         elif stride > 1e12 or bound >= _limit(p):
             break
         else:
             price, stride = price * stride if cheap > 0 else price / stride, stride * stride
+    place(p, state, far if cheap > 0 else near)
     finish(p, state)
     return price, np.inf, 0.5
 

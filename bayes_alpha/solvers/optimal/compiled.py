@@ -58,7 +58,7 @@ def respond(pull: float, curvature: float, price: float, low: float, high: float
 def cheapest(
     gap: float,
     gradient: np.ndarray,
-    curvature: float,
+    curvature: np.ndarray,
     centre: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
@@ -66,7 +66,7 @@ def cheapest(
     norm: float,
     u: np.ndarray,
 ) -> float:
-    """Set u to the shortest step in the box with gradient·d − curvature·‖d‖²/2 ≥ gap, where d = u − centre.
+    """Set u to the shortest step in the box with gradient·d − curvature·d²/2 ≥ gap, where d = u − centre.
 
     If no step within the budget gains that much, u gains the most. Returns the price at which `respond` gives u.
     """
@@ -95,7 +95,7 @@ def cheapest(
 def _gain(
     price: float,
     gradient: np.ndarray,
-    curvature: float,
+    curvature: np.ndarray,
     centre: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
@@ -104,7 +104,7 @@ def _gain(
 ) -> float:
     total = 0.0
     for j in range(len(u)):
-        u[j] = respond(gradient[j] + curvature * centre[j], curvature, price, low[j], high[j], norm)
+        u[j] = respond(gradient[j] + curvature[j] * centre[j], curvature[j], price, low[j], high[j], norm)
         move = u[j] - centre[j]
-        total += move * (gradient[j] - curvature * move / 2)
+        total += move * (gradient[j] - curvature[j] * move / 2)
     return total

@@ -38,7 +38,7 @@ class Continuous:
 
     def _iterate(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         # These load Numba, which the plain ℓ2 step does without.
-        from bayes_alpha.solvers.optimal.active_set import pivot_rows
+        from bayes_alpha.solvers.optimal.active_set import LOWEST_LEVEL, pivot_rows
         from bayes_alpha.solvers.optimal.first_order import ascend
 
         local = self.frame.local(batch)
@@ -46,5 +46,9 @@ class Continuous:
             return ascend(self.frame, local, self.norm)
         steps, ceiling, solved = pivot_rows(self.frame.gram, local, self.norm)
         if not solved.all():
-            steps[~solved], ceiling[~solved] = ascend(self.frame, local.take(~solved), self.norm)
+            rest = local.take(~solved)
+            rest = rest._replace(
+                z=np.where(rest.z < LOWEST_LEVEL, rest.z, 0.0)
+            )  # the others cannot pass zero
+            steps[~solved], ceiling[~solved] = ascend(self.frame, rest, self.norm)
         return steps, ceiling

@@ -1,39 +1,68 @@
 """The optimal step from products with Σ alone: for wide problems, and for those that are not convex.
 
 Each iteration replaces m − zσ by a lower bound that touches it at the current point, and takes the cheapest step
-that satisfies the bound. For z > 0 the bound is a round paraboloid, and with momentum this converges to the
-optimum. For z ≤ 0 it is the tangent plane, and it ends at a local optimum, so several starts are tried.
+that satisfies the bound. For z > 0 the bound is a paraboloid, and with momentum this converges to the optimum.
+For z ≤ 0 it is the tangent plane, and it ends at a local optimum, so several starts are tried.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_alpha.solvers.optimal.compiled import cheapest, kernel
-from bayes_alpha.solvers.optimal.problem import Frame, Local, better
+from bayes_alpha.solvers.optimal.problem import Frame, Local, better, keep, least_spread
 from bayes_alpha.solvers.optimal.space import length
 
-ITERATIONS = 1000
-PATIENCE = 10
+ITERATIONS = 2000
+PATIENCE = 25  # iterations without progress; momentum does not go downhill at every one
 PROGRESS = 1e-6  # a smaller relative gain does not count as one
+CREEP = 1e-4  # nor does closing a smaller share of the way to z
+GAP = 1e-5  # a cost within this share of the tangent plane's lower bound is final
 RESTARTS = 4
+
+
+class Best(NamedTuple):
+    """The best steps so far, (n, c), with their levels and costs, (n,)."""
+
+    steps: np.ndarray
+    level: np.ndarray
+    cost: np.ndarray
 
 
 def ascend(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndarray]:
     """The steps, (n, c), and the best level where z was not reached, else NaN, (n,)."""
-    steps, level, cost = _iterate(frame, local, norm, np.clip(0.0, local.low, local.high))
-    rows = np.arange(len(steps))
+    n, origin = len(local.z), np.clip(0.0, local.low, local.high)
+    best = Best(origin.copy(), np.full(n, -np.inf), np.full(n, np.inf))
+
+    def attempt(rows: np.ndarray, start: np.ndarray, climb: bool) -> None:
+        part = local.take(rows)
+        found = _iterate(frame, part, norm, start.clip(part.low, part.high), climb)
+        keep(best, rows, found, part.z)
+
+    rows = np.arange(n)
+    attempt(rows, origin, climb=False)
+    # A supremum is often at infinity, which a leap nears sooner than a climb.
+    for leap in (1.0,) if frame.is_dense else (1.0, 1e3):
+        if len(short := np.flatnonzero((best.level < local.z) & ((leap == 1) | np.isinf(local.budget)))):
+            attempt(short, leap * best.steps[short], climb=True)
+    # Near the cone's tip σ has a kink, and the steps shrink to nothing. A rounded tip, made sharper by stages,
+    # leads there. Added variance errs on the safe side only for z > 0.
+    spread = _moments(local, best.steps, frame.times(best.steps))[1]
+    if len(tip := np.flatnonzero((local.z > 0) & (spread**2 < 1e-3 * local.variance))):
+        part, start = local.take(tip), origin[tip]
+        for share in 10.0 ** np.arange(-2, -11, -2):
+            found = _iterate(frame, part._replace(variance=part.variance * (1 + share)), norm, start, False)
+            keep(best, tip, found, part.z)
+            start = found.steps
     for restart in range(RESTARTS if frame.is_dense else 0):
-        part, before = local.take(rows), (level[rows] + PROGRESS, cost[rows] * (1 - PROGRESS))
-        radius = np.where(
-            level[rows] < part.z, np.minimum(part.budget, length(part.high - part.low, norm)), cost[rows]
-        )
+        part, before = local.take(rows), (best.level[rows] + PROGRESS, best.cost[rows] * (1 - PROGRESS))
+        widest = np.minimum(part.budget, length(part.high - part.low, norm))
+        radius = np.where(best.level[rows] < part.z, widest, best.cost[rows])
         for start in _starts(frame, part, norm, radius, restart):
-            found = _iterate(frame, part, norm, start.clip(part.low, part.high))
-            gained = better(*found[1:], level[rows], cost[rows], part.z)
-            for best, new in zip((steps, level, cost), found, strict=True):
-                best[rows[gained]] = new[gained]
-        if not len(rows := rows[better(level[rows], cost[rows], *before, part.z)]):
+            attempt(rows, start, climb=True)
+        if not len(rows := rows[better(best.level[rows], best.cost[rows], *before, part.z)]):
             break
-    return steps, np.where(level >= local.z, np.nan, level)
+    return best.steps, np.where(best.level >= local.z, np.nan, best.level)
 
 
 def _starts(frame: Frame, local: Local, norm: float, radius: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -44,7 +73,7 @@ def _starts(frame: Frame, local: Local, norm: float, radius: np.ndarray, seed: i
     """
     n, c = local.slope.shape
     moves = np.hstack([np.maximum(local.low, -radius[:, None]), np.minimum(local.high, radius[:, None])])
-    spread = np.diag(frame.gram)
+    spread = frame.variances
     variance = local.variance[:, None] + moves * (2 * np.tile(local.cross, 2) + moves * np.tile(spread, 2))
     score = local.score[:, None] + moves * np.tile(local.slope, 2)
     starts = []
@@ -64,60 +93,106 @@ def _moments(local: Local, steps: np.ndarray, product: np.ndarray) -> tuple[np.n
     """(m, σ) at u, given `product` = S u."""
     variance = local.variance + 2 * np.vecdot(steps, local.cross) + np.vecdot(steps, product)
     return local.score + np.vecdot(steps, local.slope), np.sqrt(
-        np.maximum(variance, (local.margin / 100) ** 2)
+        np.maximum(variance, least_spread(local.margin, local.z) ** 2)
     )
 
 
-def _iterate(
-    frame: Frame, local: Local, norm: float, u: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The best step found from the start u, (n, c), its level and its cost, (n,)."""
-    n = len(u)
-    best, best_level, best_cost = u.copy(), np.full(n, -np.inf), np.full(n, np.inf)
-    rows, age, stale = np.arange(n), np.zeros(n), np.zeros(n)
-    centre, product = u, frame.times(u)
-    centre_product, previous, previous_product = product, u, product
-    bend = np.full(n, frame.slope @ frame.times(frame.slope[None])[0] / (frame.slope @ frame.slope or 1.0))
-    for _ in range(ITERATIONS):
-        m, sigma = _moments(local, u, product)
-        level, cost = (m + local.margin / 2) / sigma, length(u, norm)
-        allowed, old = cost <= local.budget * (1 + 1e-13), (best_level[rows], best_cost[rows])
-        gained = allowed & better(level, cost, *old, local.z)
-        progress = gained & better(level, cost, old[0] + PROGRESS / 10, old[1] * (1 - PROGRESS), local.z)
-        progress |= gained & (old[0] < local.z) & (level > local.z - PROGRESS)
-        best[rows[gained]], best_level[rows[gained]], best_cost[rows[gained]] = (
-            u[gained],
-            level[gained],
-            cost[gained],
-        )
-        # Until z has been reached it is the level itself that climbs, which also finds a ceiling below z.
-        aim = np.minimum(local.z, np.maximum(best_level[rows], level))
-        stale = np.where(progress, 0, stale + 1)
-        if not (going := stale < np.where(aim > 0, PATIENCE, 2)).any():
-            break
+class Run(NamedTuple):
+    """The rows still iterating. Each point comes with its product with S, so that momentum needs no other."""
 
-        # Momentum starts again whenever it has carried a row uphill.
-        age = np.where((aim <= 0) | (np.vecdot(centre - u, u - previous) > 0), 0, age + 1)
-        push = (age / (age + 3))[:, None]
-        centre, centre_product = u + push * (u - previous), product + push * (product - previous_product)
-        previous, previous_product = u, product
-        if not going.all():
-            local = local.take(going)
-            rows, age, stale, bend, aim, centre, centre_product, previous, previous_product = (
-                part[going]
-                for part in (rows, age, stale, bend, aim, centre, centre_product, previous, previous_product)
+    rows: np.ndarray
+    u: np.ndarray
+    product: np.ndarray
+    previous: np.ndarray
+    previous_product: np.ndarray
+    age: np.ndarray  # iterations since the momentum last started
+    stale: np.ndarray  # iterations since the last progress
+    bend: np.ndarray  # the curvature of S that the steps meet, relative to its diagonal
+    nearest: np.ndarray  # the greatest m − zσ so far
+
+
+def _iterate(frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool) -> Best:
+    """The best step found from the start u, (n, c).
+
+    With `climb`, a row that has not reached z raises its level itself, rather than m − zσ. That finds a ceiling.
+    """
+    n, product = len(u), frame.times(u)
+    best = Best(u.copy(), np.full(n, -np.inf), np.full(n, np.inf))
+    run = Run(np.arange(n), u, product, u, product, np.zeros(n), np.zeros(n), np.ones(n), np.full(n, -np.inf))
+    for iteration in range(ITERATIONS):
+        m, sigma = _moments(local, run.u, run.product)
+        level, cost, excess = (m + local.margin / 2) / sigma, length(run.u, norm), m - local.z * sigma
+        allowed = cost <= local.budget * (1 + 1e-13)
+        now = Best(run.u, np.where(allowed, level, -np.inf), np.where(allowed, cost, np.inf))
+        old_level, old_cost = best.level[run.rows], best.cost[run.rows]
+        aim = np.minimum(local.z, np.maximum(old_level, level)) if climb else local.z
+        # Far below z, a level that creeps towards a supremum at infinity is not worth following for long.
+        least_rise = np.where(aim > 0, CREEP * (local.z - level), PROGRESS / 10)
+        rising = now.level > old_level + least_rise if climb else excess - CREEP * abs(excess) > run.nearest
+        cheaper = (now.level >= local.z) & (now.cost < old_cost * (1 - PROGRESS))
+        progress = np.where(old_level < local.z, rising | (now.level >= local.z), cheaper)
+        keep(best, run.rows, now, local.z)
+
+        run = run._replace(
+            stale=np.where(progress, 0, run.stale + 1), nearest=np.maximum(run.nearest, excess)
+        )
+        going = run.stale < np.where(aim > 0, PATIENCE, 2)
+        if iteration % 3 == 2 and (aim > 0).any():
+            plane = _step(local, norm, run.u, run.product, aim, np.zeros(len(aim)), frame.variances)
+            going &= (
+                (best.level[run.rows] < local.z)
+                | (best.cost[run.rows] > length(plane, norm) * (1 + GAP))
+                | (aim <= 0)
             )
-        m, sigma = _moments(local, centre, centre_product)
-        gradient = local.slope - (aim / sigma)[:, None] * (local.cross + centre_product)
-        u = np.empty_like(gradient)
-        curvature = np.maximum(aim, 0.0) * bend / sigma
-        _step_rows(local.z * sigma - m, gradient, curvature, np.ascontiguousarray(centre), local, norm, u)
-        product = frame.times(u)
-        # The paraboloid follows the curvature that the steps meet, which may be far below the greatest.
-        move = u - centre
-        met = np.vecdot(move, product - centre_product) / (np.vecdot(move, move) + 1e-300)
-        bend = np.where(met > bend, 2 * met, 0.9 * bend)
-    return best, best_level, best_cost
+        if not going.any():
+            break
+        if not going.all():
+            local, aim, run = local.take(going), aim[going], Run._make(part[going] for part in run)
+        run = _advance(frame, local, norm, run, aim)
+    return best
+
+
+def _advance(frame: Frame, local: Local, norm: float, run: Run, aim: np.ndarray) -> Run:
+    """One accelerated step of every row."""
+    push = (run.age / (run.age + 3))[:, None]
+    centre = run.u + push * (run.u - run.previous)
+    centre_product = run.product + push * (run.product - run.previous_product)
+    u = _step(local, norm, centre, centre_product, aim, run.bend, frame.variances)
+    product, move = frame.times(u), u - centre
+    weighted = move * frame.variances
+    met = np.vecdot(move, product - centre_product) / (np.vecdot(move, weighted) + 1e-300)
+    # A step that met more curvature than it allowed for proves nothing, and is taken again.
+    rash = (met > run.bend) & (aim > 0) & (run.bend < u.shape[1])
+    u[rash], product[rash] = run.u[rash], run.product[rash]
+    return run._replace(
+        u=u,
+        product=product,
+        previous=run.u,
+        previous_product=run.product,
+        age=np.where(rash | (aim <= 0) | (np.vecdot(weighted, u - run.u) < 0), 0, run.age + 1),
+        bend=np.where(
+            rash, np.minimum(2 * met, u.shape[1]), np.maximum(0.9 * run.bend, np.minimum(1.5 * met, run.bend))
+        ),
+    )
+
+
+def _step(
+    local: Local,
+    norm: float,
+    centre: np.ndarray,
+    product: np.ndarray,
+    aim: np.ndarray,
+    bend: np.ndarray,
+    variances: np.ndarray,
+) -> np.ndarray:
+    """The cheapest u, (n, c), that a model of m − aim·σ around `centre` takes to the level z."""
+    m, sigma = _moments(local, centre, product)
+    gradient = local.slope - (aim / sigma)[:, None] * (local.cross + product)
+    curvature = np.outer(np.maximum(aim, 0.0) * bend / sigma, variances)
+    steps = np.empty(gradient.shape)
+    gradient, centre = np.ascontiguousarray(gradient), np.ascontiguousarray(centre)
+    _step_rows(local.z * sigma - m, gradient, curvature, centre, local, norm, steps)
+    return steps
 
 
 @kernel

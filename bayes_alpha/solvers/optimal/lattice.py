@@ -26,6 +26,10 @@ class Lattice(NamedTuple):
         Where each switch's indicators begin; the first is the number of numeric columns.
     low, high : (c,) arrays
         The box. An indicator may be on if its `high` is 1.
+    home : (2c + 2,) array
+        The state at `origin`.
+    spare : (2c + 2,) array
+        Room to work in.
     best : (2c + 4,) array
         The best state so far, then its level up to z, and its rank.
     """
@@ -38,6 +42,8 @@ class Lattice(NamedTuple):
     edges: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    home: np.ndarray
+    spare: np.ndarray
     best: np.ndarray
     norm: float
     z: float
@@ -52,6 +58,15 @@ def shift(gram: np.ndarray, slope: np.ndarray, state: np.ndarray, j: int, value:
     state[2 * c] += move * slope[j]
     state[2 * c + 1] += move * (2 * state[c + j] + move * gram[j, j])
     add(state[c:], move, gram[j], c)
+
+
+@kernel
+def place(p: Lattice, state: np.ndarray, point: np.ndarray) -> None:
+    """Make the state of a point afresh, free of the rounding that a trip to distant points leaves behind."""
+    assign(state, p.home)
+    for j in range(len(p.slope)):
+        if point[j] != state[j]:
+            shift(p.gram, p.slope, state, j, point[j])
 
 
 @kernel
@@ -102,8 +117,8 @@ def cost_with(norm: float, sums: tuple[float, float, float], old: float, new: fl
 
 
 @kernel
-def finish(p: Lattice, state: np.ndarray) -> bool:
-    """Record the best of the state's changes in one column or switch, if it beats the best so far."""
+def finish(p: Lattice, state: np.ndarray) -> None:
+    """Record the best change of one column or switch, if it beats the best so far. Spoils the state."""
     gram, slope, origin, weight, best, norm, z = p.gram, p.slope, p.origin, p.weight, p.best, p.norm, p.z
     c, sums = len(slope), tally(p, state)
     m, v = state[2 * c], state[2 * c + 1]
@@ -152,13 +167,15 @@ def finish(p: Lattice, state: np.ndarray) -> bool:
                 if _beats(level, new_rank, top, rank, z):
                     top, rank, column, target, replaced = level, new_rank, j, 1.0, on
     if column < 0:
-        return False
-    assign(best, state)
+        return
     if replaced >= 0:
-        shift(gram, slope, best, replaced, 0.0)
-    shift(gram, slope, best, column, target)
-    best[-2], best[-1] = top, rank
-    return True
+        state[replaced] = 0.0
+    state[column] = target
+    place(p, p.spare, state)
+    top = min(level_of(p.spare[2 * c], p.spare[2 * c + 1]), z)
+    if _beats(top, rank, best[-2], best[-1], z):
+        assign(best, p.spare)
+        best[-2], best[-1] = top, rank
 
 
 @kernel

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_alpha.solvers.optimal.continuous import Continuous
-from bayes_alpha.solvers.optimal.problem import DENSE_LIMIT, Batch, Frame, better
+from bayes_alpha.solvers.optimal.problem import DENSE_LIMIT, Batch, Frame, keep
 from bayes_alpha.solvers.optimal.space import Space
 
 CLOSE = 5e-3  # a rounded point within this share of the bound is not searched further
-ROUNDS = 3
+ROUNDS = 4
 
 
 class Found(NamedTuple):
@@ -24,12 +24,6 @@ class Found(NamedTuple):
     level: np.ndarray
     cost: np.ndarray
     ceiling: np.ndarray
-
-    def keep(self, rows: np.ndarray, other: "Found", z: np.ndarray) -> None:
-        """Take over those of `other`, the candidates for `rows`, that are better."""
-        gained = better(other.level, other.cost, self.level[rows], self.cost[rows], z)
-        for mine, theirs in zip(self, other, strict=True):
-            mine[rows[gained]] = theirs[gained]
 
 
 class Mixed:
@@ -50,26 +44,37 @@ class Mixed:
         space, rows = self.space, np.arange(len(batch.X))
         best = self._judge(batch, space.nearest(batch.X, *batch.box()))
         cheapest_switch = min((switch.cost for switch in space.switches), default=np.inf)
+        lift = np.zeros(len(rows))
         for _ in range(ROUNDS):
-            loose = self._complete(self.relaxed, batch, best.points[rows], space.indicators)
-            rounded = (
-                self._settle(batch, space.nearest(loose.points, *batch.box())) if space.whole.any() else loose
+            loose = self._complete(
+                self.relaxed, batch._replace(z=batch.z + lift), best.points[rows], space.indicators
             )
-            best.keep(rows, rounded, batch.z)
+            rounded = space.nearest(loose.points, *batch.box())
+            keep(best, rows, self._settle(batch, rounded) if space.whole.any() else loose, batch.z)
             shortest = best.cost[rows] <= np.minimum(loose.cost, cheapest_switch) * (1 + CLOSE)
             highest = (best.level[rows] >= loose.ceiling - 1e-4) & (not space.switches)
-            if not (open_ := ~np.where(best.level[rows] >= batch.z, shortest, highest)).any():
+            doubtful = ~np.where(best.level[rows] >= batch.z, shortest & (lift == 0), highest)
+            if not doubtful.any():
                 break
-            rows, batch = rows[open_], batch.take(open_)
-            before = best.points[rows]
-            best.keep(rows, self._settle(batch, self._search(batch, before, loose.points[open_])), batch.z)
-            # Other categories give another relaxation, which may reach what coordinate ascent could not.
-            again = (best.level[rows] < batch.z) & (best.points[rows] != before)[:, space.indicators].any(
-                axis=1
+            rows, batch, lift, before = (
+                rows[doubtful],
+                batch.take(doubtful),
+                lift[doubtful],
+                best.points[rows[doubtful]],
             )
+            keep(
+                best, rows, self._settle(batch, self._search(batch, before, loose.points[doubtful])), batch.z
+            )
+
+            # Before a row is given up: other categories give another relaxation, and one that aims higher
+            # leaves more room for rounding.
+            switched = (best.points[rows] != before)[:, space.indicators].any(axis=1)
+            possible = np.isnan(loose.ceiling[doubtful]) & space.whole.any()
+            again = (best.level[rows] < batch.z) & (switched | possible)
             if not again.any():
                 break
-            rows, batch = rows[again], batch.take(again)
+            lift = np.where(possible, 30 * lift + 0.3, lift)
+            rows, batch, lift = rows[again], batch.take(again), lift[again]
         return best.points, best.ceiling
 
     def _judge(self, batch: Batch, points: np.ndarray, ceiling: np.ndarray | None = None) -> Found:
@@ -90,7 +95,7 @@ class Mixed:
         found = self._judge(batch, points)
         if len(self.smooth.frame.columns):
             completed = self._complete(self.smooth, batch, points, self.space.indicators | self.space.whole)
-            found.keep(np.arange(len(points)), completed, batch.z)
+            keep(found, np.arange(len(points)), completed, batch.z)
         return found
 
     @cached_property
@@ -102,13 +107,17 @@ class Mixed:
         return self._over(columns, np.ones(len(columns)))
 
     def _search(self, batch: Batch, points: np.ndarray, loose: np.ndarray) -> np.ndarray:
-        """Search the lattice from `points`. A wide problem uses the columns that the relaxation moved most."""
+        """Search the lattice from `points`. A wide problem uses the columns that gain the most."""
         from bayes_alpha.solvers.optimal.branching import search_rows  # loads Numba
 
         if self.frame.is_dense:
             return search_rows(self._everything, self.space, batch, points)
-        moves = np.abs(loose - batch.X)[:, self.frame.index] / self.frame.scale
-        share = (moves / (moves.max(axis=1, keepdims=True) + 1e-300)).max(axis=0)
-        numeric = self.frame.columns[np.sort(np.argsort(-share)[:DENSE_LIMIT])]
+        low, high = (edge[:, self.frame.index] for edge in batch.box())
+        start, slope = batch.X[:, self.frame.index], batch.sign[:, None] * self.frame.slope
+        gains = np.abs((loose[:, self.frame.index] - start) / self.frame.scale * slope)
+        # A sparse relaxation leaves room for more columns, so the steepest that can help come next.
+        spare = np.abs(slope) * np.where(slope > 0, high > start, low < start)
+        share = sum(part / (part.max(axis=1, keepdims=True) + 1e-300) for part in (gains, spare))
+        numeric = self.frame.columns[np.sort(np.argsort(-np.max(share, axis=0))[:DENSE_LIMIT])]
         # The search cannot move the other columns, so they must start where the relaxation wants them.
         return search_rows(self._working(numeric), self.space, batch, self.space.nearest(loose, *batch.box()))

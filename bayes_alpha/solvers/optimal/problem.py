@@ -70,12 +70,26 @@ def z_score(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return np.divide(score, np.sqrt(variance), out=certain, where=variance > 0)
 
 
+def least_spread(margin: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """A floor for σ that uses little of the margin. It rounds off the cone's tip, where no multiplier exists."""
+    return margin / (4 + 4 * np.abs(z))
+
+
 def better(
     level: np.ndarray, cost: np.ndarray, old_level: np.ndarray, old_cost: np.ndarray, z: np.ndarray
 ) -> np.ndarray:
     """Whether a point beats an older one: by its level up to z, and then by its cost."""
     level, old_level = np.minimum(level, z), np.minimum(old_level, z)
     return (level > old_level) | ((level == old_level) & (cost < old_cost))
+
+
+def keep(
+    best: tuple[np.ndarray, ...], rows: np.ndarray, found: tuple[np.ndarray, ...], z: np.ndarray
+) -> None:
+    """Copy into `best` the candidates for its `rows` that are better. Both are (points, level, cost, ...)."""
+    gained = better(found[1], found[2], best[1][rows], best[2][rows], z)
+    for kept, new in zip(best, found, strict=True):
+        kept[rows[gained]] = new[gained]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +132,14 @@ class Frame:
         factor = self.factor()
         return factor @ factor.T + np.diag(self.diagonal)
 
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """The diagonal of S, (c,). It only guides the search, so for a wide frame a few draws estimate it."""
+        if self.is_dense:
+            return np.diag(self.gram)
+        draws = self.cov.unwhiten(np.random.default_rng(0).normal(size=(32, self.cov.factor.shape[1])))
+        return np.mean(draws[:, 1:][:, self.index] ** 2, axis=0) * self.scale**2 + self.diagonal
+
     @property
     def is_dense(self) -> bool:
         return len(self.columns) <= DENSE_LIMIT
@@ -148,8 +170,7 @@ class Frame:
 
         # A step that moves the score or its spread a million times as far as they now are stands in for
         # infinity, so that a supremum is always attained, to about six digits.
-        effect = np.abs(self.slope)
-        effect = np.hypot(effect, np.sqrt(np.diag(self.gram))) if self.is_dense else effect.max() + 0 * effect
+        effect = np.sqrt(self.slope**2 + self.variances)
         reach = np.divide(1e6, effect, out=np.zeros_like(effect), where=effect > 0)
         forced = np.clip(0.0, low, high)
         size = np.abs(score) + np.sqrt(variance) + np.abs(forced) @ effect + 1e3 * batch.margin

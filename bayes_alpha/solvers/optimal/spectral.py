@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bayes_alpha.solvers.optimal.problem import Batch, Frame
+from bayes_alpha.solvers.optimal.problem import Batch, Frame, least_spread
 from bayes_alpha.solvers.optimal.roots import rising_root
 from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.tables.arrays import row_squares
@@ -81,8 +81,7 @@ class Spectral:
             white = np.hstack([white, batch.X[:, frame.index] * np.sqrt(diagonal[1:][frame.index])])
         rotated = white @ self.right
         white -= rotated @ self.right.T
-        # The margin rounds off the tip of the cone, where σ = 0 and no multiplier would exist.
-        floor = np.vecdot(white, white) + rest + batch.margin**2
+        floor = np.vecdot(white, white) + rest + least_spread(batch.margin, batch.z) ** 2
         score = frame.score(batch.X, batch.sign) - batch.margin
         return Rotated(score, floor, batch.margin, rotated * batch.sign[:, None])
 
