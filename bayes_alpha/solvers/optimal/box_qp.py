@@ -1,7 +1,7 @@
 """A strictly convex quadratic over a box, by an active set with an updated Cholesky factor.
 
-The objective is uᵀ(S + ridge·I)u / 2 − pull·u + lasso·‖u‖₁. A variable is free while it is off its bounds and,
-with a lasso, off zero.
+The objective is uᵀ(S + ridge·I)u / 2 − pull·u + lasso·‖u‖₁. A variable is free while it is off its bounds
+and, with a lasso, off zero.
 """
 
 from typing import NamedTuple
@@ -20,14 +20,14 @@ class Face(NamedTuple):
     Attributes
     ----------
     free : (c,) int array
-        Its first `count[0]` entries are the free variables, in the order of the factor's rows.
+        Its first `used[0]` entries are the free variables, in the order of the factor's rows.
     side : (c,) array
         The sign of each free variable, and 0 for the others.
     factor : (c, c) array
         The lower Cholesky factor of S + ridge·I on the free variables, with reciprocals on the diagonal.
     """
 
-    count: np.ndarray
+    used: np.ndarray
     free: np.ndarray
     side: np.ndarray
     factor: np.ndarray
@@ -73,7 +73,7 @@ def substitute(factor: np.ndarray, count: int, x: np.ndarray) -> None:
 def _extend(
     gram: np.ndarray, ridge: float, free: np.ndarray, factor: np.ndarray, first: int, count: int
 ) -> None:
-    """Compute the factor's rows from `first` on, a column at a time so that the sums do not wait on each other."""
+    """Compute the factor's rows from `first` on, by columns so that no sum waits on another."""
     for j in range(count):
         column = free[j]
         if j >= first:
@@ -92,8 +92,8 @@ def _extend(
 @kernel
 def _remove(face: Face, place: int) -> None:
     """Drop one row of the factor, and rotate what is left back into a triangle."""
-    factor, free, count = face.factor, face.free, face.count[0] - 1
-    face.count[0], face.side[free[place]] = count, 0.0
+    factor, free, count = face.factor, face.free, face.used[0] - 1
+    face.used[0], face.side[free[place]] = count, 0.0
     for i in range(place, count):
         free[i], face.residual[i] = free[i + 1], face.residual[i + 1]
         for j in range(i + 1):
@@ -110,10 +110,10 @@ def _remove(face: Face, place: int) -> None:
 
 @kernel
 def _descend(face: Face, lasso: float, low: np.ndarray, high: np.ndarray, u: np.ndarray) -> None:
-    """Newton steps against `face.residual`, fixing each variable that meets a wall, until one step is whole."""
+    """Newton steps against `face.residual`, fixing each variable that meets a wall, until one is whole."""
     free, residual, move = face.free, face.residual, face.move
-    while face.count[0] > 0:
-        count = face.count[0]
+    while face.used[0] > 0:
+        count = face.used[0]
         for i in range(count):
             move[i] = residual[i]
         substitute(face.factor, count, move)
@@ -149,17 +149,18 @@ def minimise(
 ) -> None:
     """Improve u, which is in the box, to the optimum, and keep `product` = S u.
 
-    A sweep of coordinate descent frees many variables at once, and Newton steps then finish that face. Both go
-    downhill, so no face comes twice. `afresh` forgets the face, which is needed when the ridge has changed.
+    A sweep of coordinate descent frees many variables at once, and Newton steps then finish that face. Both
+    go downhill, so no face comes twice. `afresh` forgets the face, which is needed when the ridge has
+    changed.
     """
     c, free, side = len(u), face.free, face.side
     if afresh:
-        face.count[0] = 0
+        face.used[0] = 0
         for j in range(c):
             side[j] = 0.0
     for sweep in range(50 + 2 * c):
         if afresh or sweep > 0:
-            first, changed = face.count[0], False
+            first, changed = face.used[0], False
             for j in range(c):
                 if side[j] != 0:
                     continue
@@ -172,13 +173,13 @@ def minimise(
                     u[j], changed = new, True
                     add(product, new - old, gram[j], c)
                 if low[j] < u[j] < high[j] and u[j] != 0:
-                    free[face.count[0]], side[j] = j, np.sign(u[j])
-                    face.count[0] += 1
-            if not changed and first == face.count[0]:
+                    free[face.used[0]], side[j] = j, np.sign(u[j])
+                    face.used[0] += 1
+            if not changed and first == face.used[0]:
                 return
-            _extend(gram, ridge, free, face.factor, first, face.count[0])
+            _extend(gram, ridge, free, face.factor, first, face.used[0])
         moving = False
-        for i in range(face.count[0]):
+        for i in range(face.used[0]):
             j = free[i]
             face.residual[i] = pull[j] - product[j] - ridge * u[j] - lasso * side[j]
             moving |= abs(face.residual[i]) > NOISE * (abs(pull[j]) + abs(product[j]))

@@ -1,8 +1,8 @@
 """A short branch and bound over whole numbers and categories.
 
-A node puts a price on the cost, maximises m − zσ less that penalty by coordinate ascent on the lattice itself,
-and bisects the price until the level is just crossed. The column that jumps there is the one to branch on.
-Coordinate ascent is local and the nodes are few, so the answer is good but not proven best.
+A node puts a price on the cost, maximises m − zσ less that penalty by coordinate ascent on the lattice
+itself, and bisects the price until the level is just crossed. The column that jumps there is the one to
+branch on. Coordinate ascent is local and the nodes are few, so the answer is good but not proven best.
 """
 
 import numpy as np
@@ -188,8 +188,8 @@ def _bisect(
 ) -> tuple[float, float, float]:
     """Find the points just short of and just beyond the level or the budget.
 
-    Returns the price there, the Lagrangian bound on the cost, and how far between the points the level is met.
-    The bound is inf if there is nothing to branch on.
+    Returns the price there, the Lagrangian bound on the cost, and how far between the points the level is
+    met. The bound is inf if there is nothing to branch on.
     """
     c = len(low)
     cheap, dear, stride, bound, short, long = 0.0, np.inf, 1.3, 0.0, 0.0, 0.0

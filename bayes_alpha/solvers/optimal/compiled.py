@@ -68,7 +68,8 @@ def cheapest(
 ) -> float:
     """Set u to the shortest step in the box with gradient·d − curvature·d²/2 ≥ gap, where d = u − centre.
 
-    If no step within the budget gains that much, u gains the most. Returns the price at which `respond` gives u.
+    If no step within the budget gains that much, u gains the most. Returns the price at which `respond` gives
+    u.
     """
     near, far = 120.0, -120.0  # logarithms of prices, too high and low enough
     for _ in range(36):
@@ -78,7 +79,8 @@ def cheapest(
             far = middle
         else:
             near = middle
-    # The response can jump. Between its two sides the gain is concave and the cost convex, so a blend is safe.
+    # The response can jump. Between its two sides the gain is concave and the cost convex, so a blend is
+    # safe.
     other = np.empty(len(u))
     short = _gain(np.exp(near), gradient, curvature, centre, low, high, norm, u)
     long = _gain(np.exp(far), gradient, curvature, centre, low, high, norm, other)

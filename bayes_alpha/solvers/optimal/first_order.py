@@ -1,8 +1,8 @@
 """The optimal step from products with Σ alone: for wide problems, and for those that are not convex.
 
-Each iteration replaces m − zσ by a lower bound that touches it at the current point, and takes the cheapest step
-that satisfies the bound. For z > 0 the bound is a paraboloid, and with momentum this converges to the optimum.
-For z ≤ 0 it is the tangent plane, and it ends at a local optimum, so several starts are tried.
+Each iteration replaces m − zσ by a lower bound that touches it at the current point, and takes the cheapest
+step that satisfies the bound. For z > 0 the bound is a paraboloid, and with momentum this converges to the
+optimum. For z ≤ 0 it is the tangent plane, and it ends at a local optimum, so several starts are tried.
 """
 
 from typing import NamedTuple
@@ -45,8 +45,8 @@ def ascend(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndar
     for leap in (1.0,) if frame.is_dense else (1.0, 1e3):
         if len(short := np.flatnonzero((best.level < local.z) & ((leap == 1) | np.isinf(local.budget)))):
             attempt(short, leap * best.steps[short], climb=True)
-    # Near the cone's tip σ has a kink, and the steps shrink to nothing. A rounded tip, made sharper by stages,
-    # leads there. Added variance errs on the safe side only for z > 0.
+    # Near the cone's tip σ has a kink, and the steps shrink to nothing. A rounded tip, made sharper by
+    # stages, leads there. Added variance errs on the safe side only for z > 0.
     spread = _moments(local, best.steps, frame.times(best.steps))[1]
     if len(tip := np.flatnonzero((local.z > 0) & (spread**2 < 1e-3 * local.variance))):
         part, start = local.take(tip), origin[tip]
@@ -114,7 +114,8 @@ class Run(NamedTuple):
 def _iterate(frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool) -> Best:
     """The best step found from the start u, (n, c).
 
-    With `climb`, a row that has not reached z raises its level itself, rather than m − zσ. That finds a ceiling.
+    With `climb`, a row that has not reached z raises its level itself, rather than m − zσ. That finds a
+    ceiling.
     """
     n, product = len(u), frame.times(u)
     best = Best(u.copy(), np.full(n, -np.inf), np.full(n, np.inf))

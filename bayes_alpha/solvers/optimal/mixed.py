@@ -18,7 +18,7 @@ ROUNDS = 4
 
 
 class Found(NamedTuple):
-    """Points, (n, k), with their levels and costs, and the ceiling around each where z is out of its reach."""
+    """Points, (n, k), their levels and costs, and the ceiling around each where z is out of its reach."""
 
     points: np.ndarray
     level: np.ndarray
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 class Mixed:
-    """Solves batches in a space with integer columns or switches, given a method for all its numeric columns."""
+    """Solves batches with integer columns or switches, given a method for all the numeric columns."""
 
     def __init__(self, relaxed: Continuous, space: Space) -> None:
         self.relaxed, self.space, self.frame = relaxed, space, relaxed.frame

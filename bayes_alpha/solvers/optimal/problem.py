@@ -1,4 +1,4 @@
-"""A batch of problems, and the belief as the methods see it: over the columns that move, in units of scale."""
+"""A batch of problems, and the belief as the methods see it: over the moving columns, in units of scale."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,7 +71,7 @@ def z_score(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
 
 
 def least_spread(margin: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """A floor for σ that uses little of the margin. It rounds off the cone's tip, where no multiplier exists."""
+    """A floor for σ, well inside the margin. It rounds off the cone's tip, where no multiplier exists."""
     return margin / (4 + 4 * np.abs(z))
 
 

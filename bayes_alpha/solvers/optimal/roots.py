@@ -1,6 +1,7 @@
 """Many scalar roots at once."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,6 @@ def rising_root(residual: Residual, x: np.ndarray, *data: np.ndarray) -> np.ndar
     return roots
 
 
-def _choose(condition: np.ndarray, yes: np.ndarray | float, no: np.ndarray | float) -> np.ndarray:
+def _choose(condition: np.ndarray, yes: Any, no: Any) -> Any:
     """`np.where` that leaves scalars as scalars."""
-    return np.where(condition, yes, no) if condition.ndim else (yes if condition else no)  # type: ignore[return-value]
+    return np.where(condition, yes, no) if condition.ndim else (yes if condition else no)

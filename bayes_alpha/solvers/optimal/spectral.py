@@ -1,7 +1,8 @@
 """The ℓ2 step without bounds: one decomposition, then a scalar root for each row and level.
 
-In the eigenvectors of S, with eigenvalues s², the score is m = m₀ + a·u and its variance σ² = ρ² + ‖c + s·u‖².
-Every stationary point is u = (ν·a − t·s·c) / (1 + t·s²) with t = νz/σ. The answer is global for every z.
+In the eigenvectors of S, with eigenvalues s², the score is m = m₀ + a·u and its variance σ² = ρ² + ‖c +
+s·u‖². Every stationary point is u = (ν·a − t·s·c) / (1 + t·s²) with t = νz/σ. The answer is global for every
+z.
 """
 
 from typing import NamedTuple
