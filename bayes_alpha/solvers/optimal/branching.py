@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayes_alpha.solvers.optimal.compiled import assign, kernel, respond
 from bayes_alpha.solvers.optimal.lattice import (
+    EVERY_MOVE,
     Lattice,
     cost_with,
     current,
@@ -110,8 +111,10 @@ def _search(p: Lattice, state: np.ndarray, boxes: np.ndarray, near: np.ndarray, 
     finish(p, state)
     for _ in range(4):
         before = best[-2]
-        _branch(p, aim, state, boxes, near, far)
+        price = _branch(p, aim, state, boxes, near, far)
         exchange(p, state)
+        if len(p.slope) <= EVERY_MOVE:
+            _retreat(p, aim, price, state, boxes[0], near, far)
         # If z was missed, aiming at the best level so far raises that level, as in Dinkelbach's method.
         if aim == best[-2] or (aim < p.z and best[-2] < min(before + 1e-6, p.z)) or best[-2] < -1e50:
             return
@@ -121,8 +124,11 @@ def _search(p: Lattice, state: np.ndarray, boxes: np.ndarray, near: np.ndarray, 
 @kernel
 def _branch(
     p: Lattice, aim: float, state: np.ndarray, boxes: np.ndarray, near: np.ndarray, far: np.ndarray
-) -> None:
-    """Best first. A row of `boxes` is a node: low, high, a bound on its cost, and the price to start from."""
+) -> float:
+    """Search the nodes, best first, and return the root's price.
+
+    A row of `boxes` is a node: low, high, a bound on its cost, and the price to start from.
+    """
     c, best = len(p.slope), p.best
     assign(boxes[0], p.low)
     assign(boxes[0, c:], p.high)
@@ -138,7 +144,7 @@ def _branch(
             node = other if boxes[other, -2] < boxes[node, -2] else node
         box = boxes[node]
         if box[-2] >= _limit(p):
-            return
+            break
         box[-2] = np.inf
         assign(state, best[: len(state)])
         price, bound, share = _bisect(p, aim, box[:c], box[c : 2 * c], box[-1], state, near, far)
@@ -167,6 +173,33 @@ def _branch(
                 column = stay if box[c + stay] > 0 else column
                 for j in range(p.edges[switch], p.edges[switch + 1]):
                     (right if j == column else left)[c + j] = 0.0
+    return boxes[0, -1]
+
+
+@kernel
+def _retreat(
+    p: Lattice,
+    aim: float,
+    price: float,
+    state: np.ndarray,
+    box: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
+) -> None:
+    """Search again with each whole move of the best point cut by one, and each of its switches forbidden.
+
+    Correlated columns can hold each other in place, so that coordinate ascent would never undo such a move.
+    """
+    c, best = len(p.slope), p.best
+    for j in range(c):
+        move = best[j] - p.origin[j]
+        if (p.whole[j] and move != 0) if j < len(p.whole) else move > 0:
+            assign(box, p.low)
+            assign(box[c:], p.high)
+            box[c + j if move > 0 else j] = best[j] - np.sign(move)
+            if box[j] <= box[c + j]:
+                assign(state, best[: len(state)])
+                _bisect(p, aim, box[:c], box[c : 2 * c], price, state, near, far)
 
 
 @kernel
