@@ -16,7 +16,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.tables.arrays import Matrix, affine, blocks, dense
 from bayes_alpha.tables.coordinates import row_coordinates
 from bayes_alpha.tables.labels import Goal, read_goal
-from bayes_alpha.tables.rows import as_table, point_values
+from bayes_alpha.tables.rows import as_table, point_values, take_rows
 from bayes_alpha.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Belief(ABC):
             absent = np.isnan(values.sum(axis=1)) if sparse.issparse(values) else np.isnan(values).all(axis=1)
             present = np.flatnonzero(~absent)
             table = as_table(X) if "schema" in X.attrs else values
-            rows = self.schema.read(table.iloc[present] if hasattr(table, "iloc") else table[present])
+            rows = self.schema.read(take_rows(table, present))
         else:
             rows = self.schema.read(X)
             n_rows = rows.values.shape[0]

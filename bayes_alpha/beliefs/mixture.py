@@ -220,4 +220,5 @@ def common_schema(schemas: Mapping[Any, Schema]) -> Schema:
         frozenset(opened),
         frozenset(missing),
         next(spreads, None),
+        first.fixed,
     )

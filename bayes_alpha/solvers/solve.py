@@ -90,6 +90,10 @@ def solve(
 
     rows = belief.schema.read(X)
     n, p = rows.values.shape
+    if (
+        belief.opaque and belief.schema.spread is None and n > 1
+    ):  # a local fit needs some idea of what is local
+        belief = belief.replacing(schema=belief.schema.with_spread(rows.values))
     kind = direction if isinstance(direction, str) else "given"
     job = Job(
         belief,

@@ -64,10 +64,7 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
     where a clipping step shows itself.
     """
     is_sparse = sparse.issparse(values)
-    origin = np.zeros(schema.size) if is_sparse else np.nan_to_num(values[0].astype(float))
-    spread = np.ones(schema.size) if schema.spread is None else schema.spread
-    # A power of two, so that a column that is passed through gets a slope of exactly one.
-    step = 2.0 ** np.ceil(np.log2(np.where(spread > 0, spread, 1.0) + np.abs(origin)))
+    origin, step = _origin_and_step(schema, values)
 
     # Each change: the feature, its new value, the encoded column that it measures, and by how much that moves.
     changes = [(j, origin[j] + step[j], j, step[j]) for j in np.flatnonzero(schema.is_number)]
@@ -91,7 +88,7 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
             base = output[[0]]
             change = output[1:] - (base[np.zeros(count, int)] if sparse.issparse(base) else base)
             slopes.append(sparse.csr_array(change) * (1 / moves[block, None]))
-        checks = _check_rows(schema, values, step)
+        checks = check_rows(schema, values)
         expected = dense(apply(transform, schema.table(checks.copy())))
     except ValueError:  # a step refused a probe as outside its domain, which an affine one never does
         return None
@@ -116,9 +113,16 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
     return sparse.vstack([sparse.csr_array(offset), linear], format="csr")
 
 
-def _check_rows(schema: Schema, values: Matrix, step: np.ndarray) -> Matrix:
+def _origin_and_step(schema: Schema, values: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    origin = np.zeros(schema.size) if sparse.issparse(values) else np.nan_to_num(values[0].astype(float))
+    spread = np.ones(schema.size) if schema.spread is None else schema.spread
+    # A power of two, so that a column that is passed through gets a slope of exactly one.
+    return origin, 2.0 ** np.ceil(np.log2(np.where(spread > 0, spread, 1.0) + np.abs(origin)))
+
+
+def check_rows(schema: Schema, values: Matrix) -> Matrix:
     """Rows spread through the table, and four far outside it."""
-    n = values.shape[0]
+    n, step = values.shape[0], _origin_and_step(schema, values)[1]
     rows = dense(values[np.linspace(0, n - 1, min(n, 200, 1 + 2**21 // schema.size)).astype(int)]).astype(
         float
     )

@@ -58,3 +58,13 @@ def read_classes(classes: Any, count: int) -> np.ndarray:
     if labels.shape != (count,) or len(set(labels.tolist())) != count:
         raise ValueError(f"classes must be {count} distinct labels, not {classes!r}.")
     return labels
+
+
+def read_responses(n_rows: int, y: Any) -> np.ndarray:
+    """A regression's responses, (n,)."""
+    values = np.asarray(y, dtype=float).ravel()
+    if len(values) != n_rows:
+        raise ValueError(f"y has {len(values)} values, but X has {n_rows} rows. Pass one value a row.")
+    if not np.isfinite(values).all():
+        raise ValueError(f"y is NaN or infinite at position {np.isfinite(values).argmin()}. Drop that row.")
+    return values

@@ -165,6 +165,10 @@ def as_table(X: Any) -> Any:
     return np.atleast_2d(array)
 
 
+def take_rows(table: Any, positions: np.ndarray) -> Any:
+    return table.iloc[positions] if isinstance(table, pd.DataFrame) else table[positions]
+
+
 def point_values(points: xr.DataArray) -> Matrix:
     """A result's points with every dimension but `feature` flattened."""
     data = points.transpose(..., "feature").data.reshape((-1, points.sizes["feature"]))

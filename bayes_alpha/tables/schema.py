@@ -32,12 +32,15 @@ class Schema:
         Features in which the model accepts a missing cell.
     spread : (p,) array, optional
         The standard deviations in the training table.
+    fixed : frozenset of int
+        Columns that are part of the model rather than of a row, such as statsmodels' constant.
     """
 
     layout: Layout
     open: frozenset[int] = frozenset()
     missing: frozenset[int] = frozenset()
     spread: np.ndarray | None = field(default=None, repr=False)
+    fixed: frozenset[int] = frozenset()
 
     @classmethod
     def numeric(cls, size: int, names: Iterable[Hashable] | None = None) -> "Schema":
@@ -118,7 +121,7 @@ class Schema:
     def is_number(self) -> np.ndarray:
         """(k,) mask of the encoded columns that hold a numeric feature."""
         mask = np.arange(self.width) < self.size
-        mask[list(self.categories)] = False
+        mask[[*self.categories, *self.fixed]] = False
         return mask
 
     def encode(self, values: Matrix) -> Matrix:
@@ -167,20 +170,20 @@ class Schema:
 
     # Reading
 
+    def select(self, table: Any) -> Any:
+        """A DataFrame's columns matched by name, if the features have names; any other table as it is."""
+        names = self.layout.names
+        if not isinstance(table, pd.DataFrame) or names is None or table.columns.equals(self.layout.index):
+            return table
+        if absent := [name for name in names if name not in table.columns]:
+            raise ValueError(
+                f"X lacks the columns {listing(absent)}. Pass those that the model was fitted on."
+            )
+        return table[list(names)]
+
     def read(self, X: Any, *, check: bool = True) -> Rows:
         """The user's table as values. With `check=False` the caller must check that they are finite."""
-        table = as_table(X)
-        names = self.layout.names
-        if (
-            isinstance(table, pd.DataFrame)
-            and names is not None
-            and not table.columns.equals(self.layout.index)
-        ):
-            if absent := [name for name in names if name not in table.columns]:
-                raise ValueError(
-                    f"X lacks the columns {listing(absent)}. Pass those that the model was fitted on."
-                )
-            table = table[list(names)]
+        table = self.select(as_table(X))
         if table.shape[1] != self.size:
             raise ValueError(
                 f"X has {table.shape[1]} columns, but the model has {self.size} features. "
@@ -240,7 +243,9 @@ class Schema:
 
     def to_json(self) -> str:
         spread = None if self.spread is None else self.spread.tolist()
-        fields = {"open": sorted(self.open), "missing": sorted(self.missing), "spread": spread}
+        fields = {name: sorted(getattr(self, name)) for name in ("open", "missing", "fixed")} | {
+            "spread": spread
+        }
         return json.dumps({"layout": json.loads(self.layout.json), **fields})
 
     @classmethod
@@ -248,7 +253,9 @@ class Schema:
         saved = json.loads(text)
         spread = None if saved["spread"] is None else np.array(saved["spread"])
         layout = Layout.from_json(json.dumps(saved["layout"]))
-        return cls(layout, frozenset(saved["open"]), frozenset(saved["missing"]), spread)
+        return cls(
+            layout, frozenset(saved["open"]), frozenset(saved["missing"]), spread, frozenset(saved["fixed"])
+        )
 
 
 def standard_deviations(values: Matrix) -> np.ndarray:

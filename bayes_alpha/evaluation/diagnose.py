@@ -1,0 +1,19 @@
+"""Presenting a belief's record."""
+
+from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.record import Diagnostics
+
+
+def diagnose(belief: Belief) -> Diagnostics:
+    """Whether sampling converged, and whether the Gaussian approximation is sound, as found when the belief was made.
+
+    Returns
+    -------
+    Diagnostics
+        Print it, or read `converged`, `gaussian_sound`, `measures` and `notes`.
+    """
+    if not isinstance(belief, Belief):
+        raise TypeError(
+            f"diagnose takes a belief, not {type(belief).__name__}. Make one with ba.gaussian(model, X, y)."
+        )
+    return belief.record

@@ -1,0 +1,39 @@
+"""Checking a sampler's output, which nutpie does not do."""
+
+import numpy as np
+import xarray as xr
+
+from bayes_alpha.beliefs.record import Diagnostics
+
+MOST_R_HAT, FEWEST_EFFECTIVE_DRAWS = 1.01, 400
+
+
+def convergence(method: str, draws: np.ndarray, sample_stats: xr.DataTree | None) -> Diagnostics:
+    """R-hat, effective sample sizes and divergences, for draws (chain, draw, quantities)."""
+    from arviz_stats.base import array_stats
+
+    draws = draws[..., np.ptp(draws, axis=(0, 1)) > 0]
+    if len(draws) == 1:  # R-hat compares chains, so the halves of the one stand in
+        draws = draws[0, : draws.shape[1] // 2 * 2].reshape(2, draws.shape[1] // 2, -1)
+    axes = {"chain_axis": 0, "draw_axis": 1}
+    has_divergences = sample_stats is not None and "diverging" in sample_stats
+    measures = {
+        "r_hat": float(np.max(array_stats.rhat(draws, **axes), initial=1.0)),
+        "ess_bulk": float(np.min(array_stats.ess(draws, method="bulk", **axes), initial=np.inf)),
+        "ess_tail": float(np.min(array_stats.ess(draws, method="tail", prob=0.05, **axes), initial=np.inf)),
+        "divergences": float(sample_stats["diverging"].sum()) if has_divergences else 0.0,  # type: ignore[index]
+    }
+    notes = []
+    if not measures["r_hat"] <= MOST_R_HAT:
+        notes.append(
+            f"R-hat is {measures['r_hat']:.3f}, over {MOST_R_HAT}: the chains disagree. Raise draws or tune."
+        )
+    if not (fewest := min(measures["ess_bulk"], measures["ess_tail"])) >= FEWEST_EFFECTIVE_DRAWS:
+        notes.append(
+            f"The effective sample size is {fewest:.0f}, under {FEWEST_EFFECTIVE_DRAWS}. Raise draws."
+        )
+    if measures["divergences"]:
+        notes.append(
+            f"{measures['divergences']:.0f} transitions diverged. Raise target_accept, or use a tighter prior."
+        )
+    return Diagnostics(method, measures, converged=not notes, notes=tuple(notes))

@@ -1,0 +1,211 @@
+"""The Monte Carlo path: sample the population's coefficients with PyMC, then simulate the defender's fit."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.inference.assemble import sampled
+from bayes_alpha.inference.checks import dense_soundness, require_fitted_here, require_identified
+from bayes_alpha.inference.convergence import convergence
+from bayes_alpha.inference.problem import Problem
+from bayes_alpha.inference.sandwich import LARGEST_RATIO, Sandwich
+from bayes_alpha.inference.shrinkage import forecast
+from bayes_alpha.inference.simulation import minimised, pilot_fit, simulated_defenders, top_up
+from bayes_alpha.inference.trace import build_trace
+from bayes_alpha.surrogates import read_surrogate
+from bayes_alpha.tables.arrays import require_memory
+
+MOST_PARAMETERS = 2048
+ATTEMPTS = 3
+
+
+def posterior(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    n_defender: float | None = None,
+    prior: str | None = None,
+    threshold: float | None = None,
+    sample_weight: Any = None,
+    draws: int = 1000,
+    chains: int = 4,
+    random_state: Any = None,
+    progressbar: bool = True,
+    **sample_kwargs: Any,
+) -> Belief:
+    """The defender is `model`'s specification fitted on other data, by PyMC sampling.
+
+    Each draw of the population's coefficients generates a training set, on which the defender's fit is run with its
+    own penalty. So small samples, separation, skew and a lasso's zeros are carried through.
+
+    Parameters
+    ----------
+    model, X, y, threshold, sample_weight
+        As for `gaussian`. The penalty may also be a lasso or an elastic net.
+    n_defender : float, optional
+        The size of the defender's training set; that of X by default. `np.inf` gives the plain posterior.
+    prior : None or "penalty"
+        By default the prior adapts to the coefficients' scale. "penalty" is the one that the model's own implies.
+    draws, chains : int
+        If the chains have not converged, they are run again with twice the draws, at most twice; then it warns.
+    random_state : int or Generator, optional
+    progressbar : bool
+    **sample_kwargs
+        For `pm.sample`, such as `tune`, `target_accept` and `cores`.
+
+    Returns
+    -------
+    Belief
+        Its `trace` is a DataTree for ArviZ: the population's `coef` and `intercept` in `posterior`, and the
+        defender's estimates, which `solve` uses, in `defender`.
+    """
+    if prior is not None and not (isinstance(prior, str) and prior == "penalty"):
+        raise ValueError(f"prior must be None or 'penalty', not {prior!r}. For any other, use ba.from_pymc.")
+    if not (draws >= 8 and chains >= 1):
+        raise ValueError(
+            f"posterior needs at least 8 draws and one chain; got draws={draws!r} and chains={chains!r}."
+        )
+    surrogate = read_surrogate(model, X, y, threshold=threshold, sample_weight=sample_weight)
+    problem, ratio = Problem(surrogate), surrogate.ratio(n_defender)
+    if problem.size > MOST_PARAMETERS:
+        raise ValueError(
+            f"This model has {problem.size:,} parameters, and posterior takes {MOST_PARAMETERS:,}. Use ba.gaussian."
+        )
+    require_memory(
+        40 * problem.n * problem.width, "Sampling with these rows", "Use ba.gaussian, which suits this many."
+    )
+    rng = np.random.default_rng(sample_kwargs.pop("random_seed", random_state))
+    progressbar = progressbar and not sample_kwargs.pop("quiet", False)
+    own = Sandwich(problem)
+    require_fitted_here(own)
+    if prior is not None:
+        require_identified(problem, "refit with a penalty, or leave prior at its default.")
+
+    pilot = Sandwich(pilot_fit(problem))
+    # The sampler takes the model as right, with every observation worth the same on average.
+    weight = problem.weights.sum() / surrogate.size
+    if_right = forecast(pilot, pilot.curvature * pilot.dispersion * weight, ratio)
+    data = _density(problem, pilot, None if prior else if_right.population.precision, weight)
+    population, noise, sample_stats, record = _converged(
+        problem, data, draws, chains, rng, progressbar, sample_kwargs
+    )
+
+    defenders = population
+    if ratio < LARGEST_RATIO:
+        thinned = slice(None, None, population.shape[1] // draws)
+        truths = population[:, thinned].reshape(-1, problem.size)
+        noises = noise[:, thinned].ravel() * np.sqrt(1 if prior else weight)
+        defenders = simulated_defenders(problem, truths, noises, ratio, rng, progressbar=progressbar)
+        if prior is None:  # what the model's being wrong adds, as far as the closed form can measure it
+            if_wrong = forecast(pilot, pilot.noise, ratio)
+            defenders += (
+                if_wrong.mean
+                - if_right.mean
+                + top_up(pilot, if_wrong.covariance - if_right.covariance, len(truths), rng)
+            )
+        defenders = defenders.reshape(chains, draws, -1)
+
+    closed = dense_soundness("", own)
+    verdict = (
+        ()
+        if closed.gaussian_sound
+        else ("The closed form is not sound on these data; this belief does not rely on it.",)
+    )
+    record = replace(
+        record,
+        measures={**record.measures, **closed.measures},
+        gaussian_sound=closed.gaussian_sound,
+        notes=record.notes + verdict,
+    )
+    trace = build_trace(problem, population, noise, defenders, sample_stats)
+    return sampled(surrogate, problem.to_model(defenders), record=record, trace=trace)
+
+
+def _density(
+    problem: Problem, pilot: Sandwich, precision: np.ndarray | None, weight: float
+) -> dict[str, Any]:
+    """The data of `sampler.linear_model`: under a normal prior of this precision, or else under the model's penalty."""
+    zeros, surrogate = np.zeros(problem.size), problem.surrogate
+    if precision is None:
+        terms = {
+            "weights": problem.weights,
+            "ridge": problem.ridge,
+            "lasso": problem.lasso,
+            "precision": zeros,
+        }
+        # For the whitening alone, a Laplace prior is replaced by the normal one of the same variance.
+        variance = pilot.dispersion
+        ridge = problem.ridge + problem.lasso**2 / (2 * variance)
+    else:
+        terms = {"weights": problem.weights / weight, "ridge": zeros, "lasso": zeros, "precision": precision}
+        variance = pilot.dispersion / weight if problem.loss.is_regression else 1.0
+        ridge = precision * variance
+    laplace = Sandwich(minimised(pilot.problem, ridge, weights=terms["weights"]))
+    basis = np.sqrt(variance) * laplace.whiten(np.eye(problem.size)).T
+    if getattr(problem.loss, "redundant", False) and problem.free_intercept:
+        # Nothing else fixes the sum of the classes' intercepts.
+        terms["precision"] = terms["precision"] + 1e-2 * ~problem.is_slope
+        basis = (
+            Sandwich(
+                laplace.problem.refitted(laplace.problem.estimate, ridge=ridge + 1e-2 * ~problem.is_slope)
+            )
+            .whiten(np.eye(problem.size))
+            .T
+        )
+    data = {
+        "columns": problem.rows.T,
+        "response": surrogate.response,
+        "centre": laplace.problem.estimate,
+        "basis": basis,
+    }
+    if problem.loss.is_regression:
+        count = (
+            surrogate.size
+            + np.count_nonzero(terms["ridge"])
+            + 2 * np.count_nonzero(terms["lasso"] * (terms["ridge"] == 0))
+        )
+        data |= {"log_noise": np.log(variance) / 2, "count": count}  # type: ignore[dict-item]
+    return data | terms
+
+
+def _converged(
+    problem: Problem,
+    data: dict[str, Any],
+    draws: int,
+    chains: int,
+    rng: np.random.Generator,
+    progressbar: bool,
+    options: dict[str, Any],
+) -> tuple[np.ndarray, np.ndarray, xr.DataTree, Diagnostics]:
+    """Working coefficients (chain, draw, D), standard deviations (chain, draw), the sampler's statistics, the record."""
+    from bayes_alpha.inference.sampler import TUNE, sample  # loads PyMC
+
+    for attempt in range(ATTEMPTS):
+        options = {"tune": TUNE} | options
+        run = sample(
+            problem.loss, data, draws * 2**attempt, chains, int(rng.integers(2**31)), progressbar, options
+        )
+        working = data["centre"] + run["posterior"]["white"].values @ data["basis"].T
+        named = problem.to_model(working).reshape(*working.shape[:2], -1)
+        record = convergence("Posterior by PyMC, with simulated defenders", named, run["sample_stats"])
+        if record.converged:
+            break
+        options["tune"] *= 2
+        if record["divergences"]:
+            options["target_accept"] = 1 - (1 - options.get("target_accept", 0.8)) / 4
+    else:
+        warnings.warn(
+            f"The sampler has not converged. {' '.join(record.notes)}", RuntimeWarning, stacklevel=3
+        )
+    noise = np.ones(working.shape[:2])
+    if problem.loss.is_regression:
+        noise = np.exp(
+            data["log_noise"] + run["posterior"]["white_noise"].values / np.sqrt(2 * data["count"])
+        )
+    return working, noise, run["sample_stats"], record

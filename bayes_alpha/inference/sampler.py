@@ -1,0 +1,90 @@
+"""The PyMC model of a linear fit, in coordinates whitened by its Laplace approximation, compiled once a shape."""
+
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from bayes_alpha.surrogates.losses import Loss
+
+# The model is nearly a standard normal already, so tuning has little more than the step size to find.
+TUNE = 150
+NUTPIE_OPTIONS = {"tune", "target_accept", "cores"}
+
+PYTENSOR = SimpleNamespace(
+    exp=pt.exp,
+    softplus=lambda x: pt.log(1 + pt.exp(pt.minimum(x, 40))) + pt.maximum(x - 40, 0),
+    log_ndtr=lambda x: pm.logcdf(pm.Normal.dist(), x),
+    log1mexp=pt.log1mexp,
+    logsumexp=pt.logsumexp,
+)
+
+
+def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Model:
+    """log p = −[Σ weights·loss + ½ Σ ridge·β² + Σ lasso·|β|] / σ² − ½ Σ precision·β² − count·log σ.
+
+    β = centre + basis·white. σ is one but for a regression, where log σ = log_noise + white_noise / √(2·count).
+    """
+    with pm.Model() as model:
+        given = SimpleNamespace(**{name: pm.Data(name, value) for name, value in data.items()})
+        beta = given.centre + given.basis @ pm.Flat("white", shape=len(data["centre"]))
+        eta = (beta @ given.columns)[None] if outputs == 1 else beta.reshape((outputs, -1)) @ given.columns
+        fit = (given.weights * loss.value(eta, given.response, PYTENSOR)).sum()
+        fit += (0.5 * given.ridge * beta**2 + given.lasso * pt.abs(beta)).sum()
+        if loss.is_regression:
+            log_noise = given.log_noise + pm.Flat("white_noise") / pt.sqrt(2 * given.count)
+            fit = fit * pt.exp(-2 * log_noise) + given.count * log_noise
+        pm.Potential("density", -fit - 0.5 * (given.precision * beta**2).sum())
+    return model
+
+
+@lru_cache(maxsize=16)
+def _compiled(loss: Loss, outputs: int, size: int, dimensions: tuple[tuple[str, int], ...]) -> Any:
+    """Compiled on placeholders, so that any data with this many coefficients reuse it."""
+    shapes = {"columns": (size // outputs, 2), "response": (outputs, 2), "weights": (2,)}
+    data = {name: np.ones(shapes.get(name, (size,) * ndim)) for name, ndim in dimensions}
+    return nutpie.compile_pymc_model(linear_model(loss, outputs, data))
+
+
+def sample(
+    loss: Loss,
+    data: dict[str, np.ndarray],
+    draws: int,
+    chains: int,
+    seed: int,
+    progressbar: bool,
+    options: dict[str, Any],
+) -> xr.DataTree:
+    """Run NUTS. Options that nutpie does not share with `pm.sample` go through that, which compiles afresh."""
+    outputs, options = len(data["response"]), {"tune": TUNE} | options
+    data = {name: np.array(value, dtype=float, order="C") for name, value in data.items()}
+    with threadpool_limits(1, "blas"):  # the chains take the cores
+        if options.keys() <= NUTPIE_OPTIONS:
+            compiled = _compiled(
+                loss, outputs, len(data["centre"]), tuple((name, a.ndim) for name, a in data.items())
+            )
+            ready = compiled.with_data(**data)
+            return nutpie.sample(
+                ready,
+                draws=draws,
+                chains=chains,
+                seed=seed,
+                progress_bar=progressbar,
+                save_warmup=False,
+                **options,
+            )
+        options = {
+            "nuts_sampler": "nutpie",
+            "compute_convergence_checks": False,
+            "quiet": not progressbar,
+        } | options
+        model = linear_model(loss, outputs, data)
+        return pm.sample(
+            draws, chains=chains, random_seed=seed, progressbar=progressbar, model=model, **options
+        )

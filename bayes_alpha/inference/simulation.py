@@ -1,0 +1,76 @@
+"""From draws of the population's coefficients to draws of what a defender would estimate."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from bayes_alpha.inference.problem import Problem
+from bayes_alpha.inference.refit import Refitter, newton, own_objective, resampled_batch
+from bayes_alpha.inference.sandwich import Sandwich
+from bayes_alpha.tables.arrays import blocks
+from bayes_alpha.tables.progress import tracked
+
+BATCH_ELEMENTS = 2**17
+# Two and a half logits a standard deviation: weak enough to leave a fit alone, and enough to keep it finite.
+PILOT_PRECISION = 2.5**-2
+
+
+def batches(problem: Problem, count: int) -> list[slice]:
+    """Slices of `count` fits that are solved together: as many as stay in cache, and at least 16."""
+    return list(blocks(count, min(problem.n * problem.outputs, BATCH_ELEMENTS // 16), BATCH_ELEMENTS))
+
+
+def pilot_fit(problem: Problem) -> Problem:
+    """A smooth fit that exists whatever the model's own penalty: the model's if it has a ridge, else a weak ridge."""
+    penalty, ridge = problem.surrogate.penalty, problem.ridge
+    if penalty.lasso or penalty.ridge < 1e-2:
+        ridge = ridge + PILOT_PRECISION * problem.is_slope * problem.surrogate.weights.mean()
+    return minimised(problem, ridge)
+
+
+def minimised(problem: Problem, ridge: np.ndarray, **objective: np.ndarray) -> Problem:
+    """The problem with this ridge (D,) for its only penalty, at its minimum."""
+    smooth = problem.refitted(problem.estimate, ridge=ridge, lasso=0 * ridge, **objective)
+    start = np.array(
+        [problem.estimate, 0 * problem.estimate]
+    )  # a separated fit's own coefficients may be huge
+    batch = own_objective(smooth)
+    values = [batch.evaluate(each[None])[0][0] for each in start]
+    return smooth.refitted(newton(batch, start[np.argmin(values)], 1e-9 * min(min(values), 1))[0])
+
+
+def top_up(sandwich: Sandwich, shortage: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Normal noise (count, D) whose covariance is the positive part of `shortage`, a difference of covariances."""
+    values, vectors = linalg.eigh(sandwich.factor.T @ shortage @ sandwich.factor, driver="evd")
+    white = rng.standard_normal((count, len(values))) * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    return linalg.solve_triangular(sandwich.factor, white.T, lower=True, trans="T").T
+
+
+def simulated_defenders(
+    problem: Problem,
+    truths: np.ndarray,
+    noise: Any,
+    ratio: float,
+    rng: np.random.Generator,
+    *,
+    progressbar: bool,
+) -> np.ndarray:
+    """For each of `truths` (S, D), a fit with the model's penalty to rows like ours whose responses it generates.
+
+    `noise` (S,) is a regression's standard deviation for a weight of one.
+    """
+    surrogate, centre = problem.surrogate, truths.mean(axis=0)
+    size, weight = max(round(ratio * surrogate.size), 2), problem.weights.sum() / surrogate.size
+    # The population is the weighted one: heavier rows come more often, and all with the mean weight.
+    chances = problem.weights / problem.weights.sum()
+    typical = resampled_batch(problem, size * chances[None], surrogate.response, weight, ratio)
+    refitter, fitted = Refitter(typical, centre), np.empty(truths.shape)
+    every = batches(problem, len(truths))
+    for block in tracked(every, len(every), "Simulating defenders", shown=progressbar):
+        own = truths[block]
+        copies = rng.multinomial(size, chances, len(own))
+        eta = (own.reshape(-1, problem.width) @ problem.rows.T).reshape(len(own), problem.outputs, -1)
+        response = problem.loss.simulate(eta, copies, noise[block, None, None] / np.sqrt(weight), rng)
+        fitted[block] = refitter.fit(resampled_batch(problem, copies, response, weight, ratio), own)
+    return fitted

@@ -1,0 +1,82 @@
+"""A sampler's draws as the DataTree that ArviZ expects, with coefficients by name."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayes_alpha.inference.problem import Problem
+from bayes_alpha.tables.arrays import blocks
+from bayes_alpha.tables.coordinates import storable
+
+MOST_LOG_LIKELIHOODS = 2**27
+
+
+def coefficient_group(problem: Problem, working: np.ndarray) -> xr.Dataset:
+    """`coef` and `intercept` from draws (chain, draw, D): on the raw features if all are numbers, else on the model's columns."""
+    surrogate, encoding = problem.surrogate, problem.surrogate.encoding
+    scores = problem.loss.class_scores(problem.to_model(working))
+    names = [encoding.column(j) for j in range(scores.shape[-1] - 1)]
+    if encoding.matrix is not None and encoding.schema.plain:
+        used = np.flatnonzero(encoding.matrix[1:].count_nonzero(axis=1))
+        matrix, names = encoding.matrix[np.r_[0, 1 + used]], [encoding.schema.layout.name(j) for j in used]
+        scores = (scores.reshape(-1, scores.shape[-1]) @ matrix.T).reshape(*scores.shape[:-1], -1)
+    dims = ["chain", "draw", "class"]
+    coords = {
+        "chain": np.arange(len(scores)),
+        "draw": np.arange(scores.shape[1]),
+        "feature": storable(pd.Index(names)),
+    }
+    variables = {"coef": ([*dims, "feature"], scores[..., 1:])}
+    if np.ptp(scores[..., 0]):
+        variables["intercept"] = (dims, scores[..., 0])
+    group = xr.Dataset(variables, coords)
+    return (
+        group.squeeze("class")
+        if scores.shape[2] == 1
+        else group.assign_coords({"class": storable(pd.Index(surrogate.classes))})
+    )
+
+
+def build_trace(
+    problem: Problem,
+    population: np.ndarray,
+    noise: np.ndarray,
+    defenders: np.ndarray,
+    sample_stats: xr.DataTree,
+) -> xr.DataTree:
+    """From draws (chain, draw, D), and a regression's standard deviations (chain, draw)."""
+    groups = {
+        "posterior": coefficient_group(problem, population),
+        "defender": coefficient_group(problem, defenders),
+        "sample_stats": sample_stats.to_dataset().drop_attrs(),
+    }
+    if problem.loss.is_regression:
+        groups["posterior"]["sigma"] = (("chain", "draw"), noise)
+    response = problem.surrogate.response
+    observed = response[0] if problem.outputs == 1 else problem.surrogate.labels
+    groups["observed_data"] = xr.Dataset(
+        {"y": ("observation", observed)}, {"observation": np.arange(problem.n)}
+    )
+    if noise.size * problem.n <= MOST_LOG_LIKELIHOODS:
+        coords = {name: groups["posterior"][name] for name in ("chain", "draw")} | dict(
+            groups["observed_data"].coords
+        )  # type: ignore[arg-type]
+        pointwise = _log_likelihood(problem, population.reshape(noise.size, -1), noise.reshape(-1, 1))
+        groups["log_likelihood"] = xr.Dataset(
+            {"y": (tuple(coords), pointwise.reshape(*noise.shape, -1))}, coords
+        )
+    return xr.DataTree.from_dict(groups)
+
+
+def _log_likelihood(problem: Problem, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    out = np.empty((len(draws), problem.n))
+    for block in blocks(len(draws), problem.n * problem.outputs, 2**16):
+        eta = (draws[block].reshape(-1, problem.width) @ problem.rows.T).reshape(
+            -1, problem.outputs, problem.n
+        )
+        out[block] = problem.loss.evaluate(eta, problem.surrogate.response)[0] * (
+            -problem.weights / noise[block] ** 2
+        )
+    if problem.loss.is_regression:
+        out -= problem.surrogate.counts * np.log(np.sqrt(2 * np.pi) * noise)
+    return out
