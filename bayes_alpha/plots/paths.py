@@ -1,13 +1,12 @@
 """The coefficients along a regularisation path."""
 
-import matplotlib.pyplot as plt
 import xarray as xr
 from matplotlib.axes import Axes
 
-# Okabe and Ito's colour-blind-safe palette, without its yellow, which vanishes on white.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
-_DASHES = ("-", "--", ":")
-_MOST_NAMED = 12
+from bayes_alpha.plots.results import checked
+from bayes_alpha.plots.style import axes, legend, line_style, plain
+
+MOST_NAMED = 12
 
 
 def regularization_path(path_dataset: xr.Dataset, ax: Axes | None = None) -> Axes:
@@ -24,17 +23,13 @@ def regularization_path(path_dataset: xr.Dataset, ax: Axes | None = None) -> Axe
     -------
     matplotlib.axes.Axes
     """
-    if not isinstance(path_dataset, xr.Dataset) or "coef" not in path_dataset:
-        raise TypeError("regularization_path draws the Dataset that adversarial_path returns; pass that.")
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
-    coef = path_dataset["coef"].sortby("radius").transpose("feature", "radius")
+    coef = checked(path_dataset, "adversarial_path")["coef"].sortby("radius").transpose("feature", "radius")
+    ax = axes(ax)
     radii = coef["radius"].values
-    named = sorted((-abs(coef).max("radius").values).argsort(kind="stable")[:_MOST_NAMED])
+    named = sorted((-abs(coef).max("radius").values).argsort(kind="stable")[:MOST_NAMED])
     for j, (name, line) in enumerate(zip(coef["feature"].values, coef.values, strict=True)):
         if j in named:
-            dash, colour = divmod(named.index(j), len(_COLOURS))
-            ax.plot(radii, line, color=_COLOURS[colour], linestyle=_DASHES[dash], label=str(name))
+            ax.plot(radii, line, label=plain(name), **line_style(named.index(j)))
         else:
             ax.plot(radii, line, color="0.8", linewidth=0.6, zorder=1)
     for name, dashes in (("interpolation_radius", "-."), ("zero_radius", ":")):
@@ -42,5 +37,5 @@ def regularization_path(path_dataset: xr.Dataset, ax: Axes | None = None) -> Axe
         if mark > 0 and radii[0] <= mark <= radii[-1]:
             ax.axvline(mark, color="0.4", linestyle=dashes, linewidth=1, label=name.replace("_", " "))
     ax.set(xscale="log" if radii[0] > 0 else "linear", xlabel="Attack radius δ", ylabel="Coefficient")
-    ax.legend(fontsize="small", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend(ax, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax

@@ -1,0 +1,98 @@
+"""Whether the promise holds: on retrained defenders, and under other beliefs."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from bayes_alpha.plots.results import Results, checked, labelled
+from bayes_alpha.plots.style import LEVEL, axes, caption, legend, plain, point_style
+from bayes_alpha.solvers.result import at_level
+
+ERRORS = 2  # standard errors on each side of a point
+
+
+def calibration(backtest_result: Results, ax: Axes | None = None) -> Axes:
+    """Draw the achieved against the requested probability, with two standard errors on each side.
+
+    Points below the diagonal delivered less than was asked. The legend gives each series' greatest share of
+    unreachable rows, which `achieved` does not cover.
+
+    Parameters
+    ----------
+    backtest_result : xarray.Dataset, or a mapping from label to one
+        From `backtest`. There is one series for each `belief`.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    series = []
+    for label, result in labelled(backtest_result, "backtest"):
+        if "belief" in result.dims:
+            series += [(caption(label, plain(b)), result.sel(belief=b)) for b in result["belief"].values]
+        else:
+            series.append((label, result))
+    ax = axes(ax)
+    for i, (label, result) in enumerate(series):
+        label = label or "achieved"
+        if (missed := float(result["unreachable"].max())) > 0:
+            label += f" (up to {_percent(missed)} of rows unreachable)"
+        errors = ERRORS * result["standard_error"].values
+        ax.errorbar(
+            result["alpha"].values,
+            result["achieved"].values,
+            errors,
+            capsize=3,
+            label=label,
+            **point_style(i),
+        )
+    levels = np.concatenate([result["alpha"].values for _, result in series])
+    ends = [max(levels.min() - 0.03, 0), min(levels.max() + 0.03, 1)]
+    ax.plot(ends, ends, color="0.5", linestyle="--", linewidth=1, zorder=1, label="as requested")
+    ax.set(xlabel=LEVEL, ylabel="Achieved on retrained defenders (± 2 s.e.)")
+    legend(ax)
+    return ax
+
+
+def transfer_matrix(compare_result: xr.Dataset, alpha: float | None = None, ax: Axes | None = None) -> Axes:
+    """Draw how often the perturbations crafted for each belief succeed under each.
+
+    The title says how many rows every belief solved, and a row's label gives its share of unreachable ones.
+
+    Parameters
+    ----------
+    compare_result : xarray.Dataset
+        From `compare`.
+    alpha : float, optional
+        One of its levels; needed if it has several.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    level = at_level(checked(compare_result, "compare"), alpha)
+    rates, ax = level["success_rate"].transpose("crafted_for", "judged_by").values, axes(ax)
+    image = ax.imshow(rates, cmap="cividis", vmin=0, vmax=1, aspect="auto")
+    for (i, j), rate in np.ndenumerate(rates):
+        text = "no rows" if np.isnan(rate) else f"{rate:.1%}"
+        ax.text(j, i, text, ha="center", va="center", color="white" if rate < 0.55 else "black")
+    crafters = [
+        plain(name) + (f"\n({_percent(missed)} unreachable)" if missed > 0 else "")
+        for name, missed in zip(level["crafted_for"].values, level["unreachable"].values, strict=True)
+    ]
+    judges = [plain(name) for name in level["judged_by"].values]
+    crowded = max(map(len, judges)) * len(judges) > 40
+    ax.set_yticks(range(len(crafters)), crafters)
+    ax.set_xticks(range(len(judges)), judges, rotation=30 * crowded, ha="right" if crowded else "center")
+    title = f"α = {float(level['alpha']):g}, on the {int(level['n_rows']):,} rows that all solved"
+    ax.set(xlabel="Judged by", ylabel="Crafted for", title=title)
+    ax.figure.colorbar(image, ax=ax, label="Success rate", format=PercentFormatter(1))
+    return ax
+
+
+def _percent(share: float) -> str:
+    """A positive share, which is never rounded to nothing."""
+    return f"{share:.0%}" if share >= 0.01 else f"{100 * share:.1g}%"
