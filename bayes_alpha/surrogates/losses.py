@@ -133,8 +133,14 @@ class Logit(Binary):
     def log_density(self, eta: np.ndarray) -> np.ndarray:
         return sum(self.log_chances(eta))  # type: ignore[return-value]
 
+    def gradient(self, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """In place and in the precision of η, since refits spend their time here."""
+        odds = np.exp(np.minimum(eta, 40))
+        odds /= odds + 1
+        return odds - y
+
     def evaluate(self, eta: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """With one exponential and one logarithm, since refits spend their time here."""
+        """With one exponential and one logarithm."""
         capped = np.minimum(eta, 40.0)
         odds = np.exp(capped)
         total = odds + 1
