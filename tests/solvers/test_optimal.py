@@ -225,6 +225,18 @@ def test_without_variance_the_point_is_just_past_the_hyperplane(norm, z, interce
     assert steps.distance[0] == pytest.approx(-intercept / {2: 5, 1: 4, np.inf: 7}[norm], abs=1e-5)
 
 
+@each_norm
+@pytest.mark.parametrize("lower", [-np.inf, -1.0])
+def test_a_column_in_huge_units_is_as_good_as_frozen(norm, lower):
+    rng, unit = np.random.default_rng(0), np.array([1, 1, 1e12, 1, 1, 1, 1])
+    mean, cov = make_belief(rng, 6, spread=0.2)
+    X, space = rng.uniform(-1, 1, (30, 6)), make_space(6, norm, lower=np.where(unit[1:] > 1, -np.inf, lower))
+    frozen = solve(mean, cov, replace(space, movable=unit[1:] == 1), X, 1.0)
+    raw = solve(mean / unit, Covariance(cov.factor / unit[:, None]), space, X * unit[1:], 1.0)
+    assert frozen.reached.any()
+    np.testing.assert_allclose(raw.distance[frozen.reached], frozen.distance[frozen.reached], rtol=1e-6)
+
+
 def test_l1_steps_have_exact_zeros():
     rng = np.random.default_rng(0)
     mean, cov = make_belief(rng, 30, spread=1.0)
@@ -372,6 +384,16 @@ def test_products_alone_give_the_same_answers(norm, monkeypatch):
         np.testing.assert_array_equal(wide.reached, dense.reached)
         np.testing.assert_allclose(wide.distance[wide.reached], dense.distance[wide.reached], rtol=1e-4)
         np.testing.assert_allclose(wide.level.clip(0), dense.level.clip(0), atol=0.01)
+
+
+def test_many_bounded_columns_whether_well_conditioned_or_not():
+    rng, k = np.random.default_rng(0), 140
+    mean, cov = make_belief(rng, k, rank=40)
+    space, X = make_space(k, lower=0.0), rng.random((1, k)).round(1)
+    for spread in (np.ones(k + 1), 10 ** rng.uniform(-1, 3, k + 1)):
+        assert assert_optimal(
+            mean, Covariance(cov.factor * spread[:, None]), space, X, 1.64, 2e-5
+        ).reached.all()
 
 
 @each_norm

@@ -4,8 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayes_alpha.solvers.optimal.problem import Batch, Frame
+from bayes_alpha.solvers.optimal.problem import Batch, Frame, take
 from bayes_alpha.solvers.optimal.spectral import Spectral
+
+# In ℓ2 the active set factorises for every row. With more columns than this, products are tried first.
+SMALL = 128
 
 
 class Continuous:
@@ -33,22 +36,25 @@ class Continuous:
             moved = batch.X[:, frame.index] + steps * frame.scale
             outside = ((moved < batch.low[:, frame.index]) | (moved > batch.high[:, frame.index])).any(axis=1)
             if outside.any():
-                steps[outside], ceiling[outside] = self._iterate(batch.take(outside))
+                steps[outside], ceiling[outside] = self._iterate(take(batch, outside))
         return frame.points(batch, steps), ceiling
 
     def _iterate(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         # These load Numba, which the plain ℓ2 step does without.
         from bayes_alpha.solvers.optimal.active_set import LOWEST_LEVEL, pivot_rows
-        from bayes_alpha.solvers.optimal.first_order import ascend
+        from bayes_alpha.solvers.optimal.first_order import ascend, attempt_briefly
 
-        local = self.frame.local(batch)
-        if not self.frame.is_dense:
-            return ascend(self.frame, local, self.norm)
-        steps, ceiling, solved = pivot_rows(self.frame.gram, local, self.norm)
-        if not solved.all():
-            rest = local.take(~solved)
-            rest = rest._replace(
-                z=np.where(rest.z < LOWEST_LEVEL, rest.z, 0.0)
-            )  # the others cannot pass zero
-            steps[~solved], ceiling[~solved] = ascend(self.frame, rest, self.norm)
+        frame, local = self.frame, self.frame.local(batch)
+        if not frame.is_dense:
+            return ascend(frame, local, self.norm)
+        steps, ceiling = np.zeros_like(local.slope), np.full(len(local.z), np.nan)
+        solved = np.zeros(len(local.z), dtype=bool)
+        if self.norm == 2 and len(frame.columns) > SMALL:
+            steps, solved = attempt_briefly(frame, local, self.norm)
+        if len(rows := np.flatnonzero(~solved)):
+            steps[rows], ceiling[rows], solved[rows] = pivot_rows(frame.gram, take(local, rows), self.norm)
+        if len(rows := np.flatnonzero(~solved)):
+            rest = take(local, rows)
+            rest = rest._replace(z=np.where(rest.z < LOWEST_LEVEL, rest.z, 0.0))  # the others stop below zero
+            steps[rows], ceiling[rows] = ascend(frame, rest, self.norm)
         return steps, ceiling

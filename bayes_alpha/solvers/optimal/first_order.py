@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_alpha.solvers.optimal.compiled import cheapest, kernel
-from bayes_alpha.solvers.optimal.problem import Frame, Local, better, keep, least_spread
+from bayes_alpha.solvers.optimal.problem import Frame, Local, better, keep, least_spread, take
 from bayes_alpha.solvers.optimal.space import length
 
 ITERATIONS = 2000
+BRIEF = 60
 PATIENCE = 25  # iterations without progress; momentum does not go downhill at every one
 PROGRESS = 1e-6  # a smaller relative gain does not count as one
 CREEP = 1e-4  # nor does closing a smaller share of the way to z
@@ -35,7 +36,7 @@ def ascend(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndar
     best = Best(origin.copy(), np.full(n, -np.inf), np.full(n, np.inf))
 
     def attempt(rows: np.ndarray, start: np.ndarray, climb: bool) -> None:
-        part = local.take(rows)
+        part = take(local, rows)
         found = _iterate(frame, part, norm, start.clip(part.low, part.high), climb)
         keep(best, rows, found, part.z)
 
@@ -49,13 +50,13 @@ def ascend(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndar
     # stages, leads there. Added variance errs on the safe side only for z > 0.
     spread = _moments(local, best.steps, frame.times(best.steps))[1]
     if len(tip := np.flatnonzero((local.z > 0) & (spread**2 < 1e-3 * local.variance))):
-        part, start = local.take(tip), origin[tip]
+        part, start = take(local, tip), origin[tip]
         for share in 10.0 ** np.arange(-2, -11, -2):
             found = _iterate(frame, part._replace(variance=part.variance * (1 + share)), norm, start, False)
             keep(best, tip, found, part.z)
             start = found.steps
     for restart in range(RESTARTS if frame.is_dense else 0):
-        part, before = local.take(rows), (best.level[rows] + PROGRESS, best.cost[rows] * (1 - PROGRESS))
+        part, before = take(local, rows), (best.level[rows] + PROGRESS, best.cost[rows] * (1 - PROGRESS))
         widest = np.minimum(part.budget, length(part.high - part.low, norm))
         radius = np.where(best.level[rows] < part.z, widest, best.cost[rows])
         for start in _starts(frame, part, norm, radius, restart):
@@ -63,6 +64,20 @@ def ascend(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndar
         if not len(rows := rows[better(best.level[rows], best.cost[rows], *before, part.z)]):
             break
     return best.steps, np.where(best.level >= local.z, np.nan, best.level)
+
+
+def attempt_briefly(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndarray]:
+    """The steps after a few iterations, (n, c), and which of them are proven shortest, (n,)."""
+    best = _iterate(frame, local, norm, np.clip(0.0, local.low, local.high), False, BRIEF)
+    return best.steps, _proven(frame, local, norm, best, best.steps, frame.times(best.steps))
+
+
+def _proven(
+    frame: Frame, local: Local, norm: float, best: Best, u: np.ndarray, product: np.ndarray
+) -> np.ndarray:
+    """Whether the best steps meet the lower bound that the tangent plane at u gives when z > 0."""
+    plane = _step(local, norm, u, product, local.z, np.zeros(len(u)), frame.variances)
+    return (local.z > 0) & (best.level >= local.z) & (best.cost <= length(plane, norm) * (1 + GAP))
 
 
 def _starts(frame: Frame, local: Local, norm: float, radius: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -111,7 +126,9 @@ class Run(NamedTuple):
     nearest: np.ndarray  # the greatest m − zσ so far
 
 
-def _iterate(frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool) -> Best:
+def _iterate(
+    frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool, iterations: int = ITERATIONS
+) -> Best:
     """The best step found from the start u, (n, c).
 
     With `climb`, a row that has not reached z raises its level itself, rather than m − zσ. That finds a
@@ -120,7 +137,7 @@ def _iterate(frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool
     n, product = len(u), frame.times(u)
     best = Best(u.copy(), np.full(n, -np.inf), np.full(n, np.inf))
     run = Run(np.arange(n), u, product, u, product, np.zeros(n), np.zeros(n), np.ones(n), np.full(n, -np.inf))
-    for iteration in range(ITERATIONS):
+    for iteration in range(iterations):
         m, sigma = _moments(local, run.u, run.product)
         level, cost, excess = (m + local.margin / 2) / sigma, length(run.u, norm), m - local.z * sigma
         allowed = cost <= local.budget * (1 + 1e-13)
@@ -139,16 +156,11 @@ def _iterate(frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool
         )
         going = run.stale < np.where(aim > 0, PATIENCE, 2)
         if iteration % 3 == 2 and (aim > 0).any():
-            plane = _step(local, norm, run.u, run.product, aim, np.zeros(len(aim)), frame.variances)
-            going &= (
-                (best.level[run.rows] < local.z)
-                | (best.cost[run.rows] > length(plane, norm) * (1 + GAP))
-                | (aim <= 0)
-            )
+            going &= ~_proven(frame, local, norm, take(best, run.rows), run.u, run.product)
         if not going.any():
             break
         if not going.all():
-            local, aim, run = local.take(going), aim[going], Run._make(part[going] for part in run)
+            local, aim, run = take(local, going), aim[going], take(run, going)
         run = _advance(frame, local, norm, run, aim)
     return best
 

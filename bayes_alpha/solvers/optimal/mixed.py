@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_alpha.solvers.optimal.continuous import Continuous
-from bayes_alpha.solvers.optimal.problem import DENSE_LIMIT, Batch, Frame, keep
+from bayes_alpha.solvers.optimal.problem import DENSE_LIMIT, Batch, Frame, keep, take
 from bayes_alpha.solvers.optimal.space import Space
 
 CLOSE = 5e-3  # a rounded point within this share of the bound is not searched further
@@ -58,7 +58,7 @@ class Mixed:
                 break
             rows, batch, lift, before = (
                 rows[doubtful],
-                batch.take(doubtful),
+                take(batch, doubtful),
                 lift[doubtful],
                 best.points[rows[doubtful]],
             )
@@ -74,7 +74,7 @@ class Mixed:
             if not again.any():
                 break
             lift = np.where(possible, 30 * lift + 0.3, lift)
-            rows, batch, lift = rows[again], batch.take(again), lift[again]
+            rows, batch, lift = rows[again], take(batch, again), lift[again]
         return best.points, best.ceiling
 
     def _judge(self, batch: Batch, points: np.ndarray, ceiling: np.ndarray | None = None) -> Found:

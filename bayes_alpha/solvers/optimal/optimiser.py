@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.solvers.optimal.continuous import Continuous
-from bayes_alpha.solvers.optimal.problem import Batch, Frame, z_score
+from bayes_alpha.solvers.optimal.problem import Batch, Frame, take, z_score
 from bayes_alpha.solvers.optimal.space import Space
 from bayes_alpha.tables.arrays import blocks
 
@@ -95,13 +95,16 @@ class Optimiser:
             start[~allowed], spent[~allowed] = X[~allowed], 0.0
             space.release(low, high, held)
 
-        score, variance = frame.score(start, sign), frame.cov.variance(start)
+        # A row well on the wrong side misses every positive level, whatever its variance.
+        score, variance = frame.score(start, sign), np.zeros(len(X))
+        terms = np.abs(start) @ np.abs(frame.mean[1:]) + abs(frame.mean[0])
+        if (unsure := (score >= -1e-3 * terms) | (z <= 0).any(axis=1)).any():
+            variance[unsure] = frame.cov.variance(start[unsure])
         level = np.where(allowed, z_score(score, variance), np.nan)[:, None].repeat(z.shape[1], axis=1)
         points = start[:, None].astype(float, copy=False).repeat(z.shape[1], axis=1)
         steps = Steps(points, level >= z, level, spent[:, None].repeat(z.shape[1], axis=1))
 
         # Rounding in the score grows with its terms, however they cancel.
-        terms = np.abs(start) @ np.abs(frame.mean[1:]) + abs(frame.mean[0])
         margin = self._precision * (np.abs(score) + np.sqrt(variance)) + 1e-14 * terms
         margin[margin == 0] = self._precision * (np.abs(frame.slope).max(initial=0.0) or 1.0)
         budget = np.full(len(X), space.budget * (1 - 1e-12))
@@ -110,7 +113,7 @@ class Optimiser:
         # Small blocks stay in cache; wide rows need some company for their products to be efficient.
         for block in blocks(len(rows), X.shape[1], max(2**16, min(256 * X.shape[1], 2**21))):
             cells = rows[block], levels[block]
-            batch = whole.take(cells[0])._replace(z=z[cells].clip(-HIGHEST_LEVEL, HIGHEST_LEVEL))
+            batch = take(whole, cells[0])._replace(z=z[cells].clip(-HIGHEST_LEVEL, HIGHEST_LEVEL))
             for part, found in zip(steps, self._land(batch, RETRIES), strict=True):
                 part[cells] = found
         return steps
@@ -123,7 +126,7 @@ class Optimiser:
         reached = (level >= batch.z) & ~over
         steps = Steps(points, reached, np.where(reached, level, np.fmax(level, ceiling)), distance)
         if retries and (again := over | (~reached & np.isnan(ceiling))).any():
-            rest = batch.take(again)
+            rest = take(batch, again)
             excess = np.maximum(distance[again] - rest.budget, 0.0)
             budget = np.maximum(rest.budget - 10.0 ** (1 + RETRIES - retries) * excess, 0.0)
             rest = rest._replace(margin=rest.margin * np.where(over[again], 1, 30), budget=budget)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -34,9 +34,6 @@ class Batch(NamedTuple):
     low: np.ndarray | None
     high: np.ndarray | None
 
-    def take(self, rows: np.ndarray) -> "Batch":
-        return Batch._make(None if part is None else part[rows] for part in self)
-
     def box(self) -> tuple[np.ndarray, np.ndarray]:
         if self.low is None or self.high is None:
             return np.full_like(self.X, -np.inf), np.full_like(self.X, np.inf)
@@ -60,8 +57,11 @@ class Local(NamedTuple):
     margin: np.ndarray
     budget: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Local":
-        return Local._make(part[rows] for part in self)
+
+def take[Parts: tuple[Any, ...]](parts: Parts, rows: np.ndarray) -> Parts:
+    """The same named tuple of arrays, for some of its rows."""
+    kind: Any = type(parts)
+    return kind._make(None if part is None else part[rows] for part in parts)
 
 
 def z_score(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -192,7 +192,10 @@ class Frame:
     def points(self, batch: Batch, steps: np.ndarray) -> np.ndarray:
         """X + δ, (n, k): exactly X where u = 0, and exactly a bound where u is on it."""
         start = batch.X[:, self.index]
-        moved = start + steps * self.scale
+        move = steps * self.scale
+        moved = start + move
+        # Where floats are coarse beside the move, rounding away from the start would lengthen the step.
+        np.nextafter(moved, start, out=moved, where=np.abs(moved - start) > np.abs(move) * (1 + 1e-9))
         if batch.low is not None and batch.high is not None:
             low, high = batch.low[:, self.index], batch.high[:, self.index]
             moved = np.where(steps <= (low - start) / self.scale, low, moved)

@@ -5,12 +5,13 @@ s·u‖². Every stationary point is u = (ν·a − t·s·c) / (1 + t·s²) with
 z.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from bayes_alpha.solvers.optimal.problem import Batch, Frame, least_spread
+from bayes_alpha.solvers.optimal.problem import Batch, Frame, least_spread, take
 from bayes_alpha.solvers.optimal.roots import rising_root
 from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.tables.arrays import row_squares
@@ -28,9 +29,6 @@ class Rotated(NamedTuple):
     margin: np.ndarray
     white: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Rotated":
-        return Rotated._make(part[rows] for part in self)
-
 
 class Spectral:
     """Solves batches over the columns of a frame whose mean has some slope."""
@@ -40,18 +38,25 @@ class Spectral:
         factor = frame.factor()
         if frame.cov.diagonal is not None:
             factor = np.hstack([factor, np.diag(np.sqrt(frame.diagonal))])
-        vectors, spread, right = _decompose(factor)
+        vectors, spread, self.right = _decompose(factor)
+        self.intercept: tuple[np.ndarray, np.ndarray] | None = None
+        if len(self.right) > 1 and len(frame.columns) == frame.cov.size - 1:
+            # If all columns move, c = s·Vᵀx + a constant: one product in place of three, and no W.
+            # In badly scaled units that product would lose digits.
+            self.intercept = self._split(np.zeros((1, len(factor))))
+        else:
+            self.right = [reduce(np.matmul, self.right)]
+
         slope = frame.slope @ vectors
+        self.ratio = slope / spread
+        self.far = self.ratio @ self.ratio  # the squared level at infinity
         # Of all the directions without variance, only the one along the mean is of any use.
         certain = frame.slope - vectors @ slope
         certain -= vectors @ (certain @ vectors)
-        self.certain = bool((size := linalg.norm(certain)) > 1e-11 * linalg.norm(frame.slope))
-        self.far = np.inf if self.certain else np.sum((slope / spread) ** 2)  # the squared level at infinity
-        self.ratio = slope / spread
-        if self.certain:
-            vectors, right = np.column_stack([vectors, certain / size]), np.pad(right, [(0, 0), (0, 1)])
+        if (size := linalg.norm(certain)) > 1e-11 * linalg.norm(frame.slope):
+            vectors, self.far = np.column_stack([vectors, certain / size]), np.inf
             slope, spread, self.ratio = np.r_[slope, size], np.r_[spread, 0.0], np.r_[self.ratio, 0.0]
-        self.vectors, self.right, self.slope, self.spread = vectors, right, slope, spread
+        self.vectors, self.slope, self.spread = vectors, slope, spread
         self.values, self.squares, self.mixed = spread**2, slope**2, slope * spread
         self.both = np.column_stack([self.squares, self.mixed**2])
 
@@ -68,23 +73,33 @@ class Spectral:
             best = np.where(beyond, ceiling, np.nan)
             if (over := length(steps, 2) > batch.budget).any():
                 steps[over], best[over] = self._spend(
-                    rows.take(over), z[over], ceiling[over], batch.budget[over]
+                    take(rows, over), z[over], ceiling[over], batch.budget[over]
                 )
         return (steps * batch.sign[:, None]) @ self.vectors.T, best
 
-    def _rotate(self, batch: Batch) -> Rotated:
-        frame, diagonal = self.frame, self.frame.cov.diagonal
-        white, rest = frame.cov.whiten(batch.X), 0.0
+    def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(c, ρ²): the part of each row's spread that a step can change, and the square of the rest."""
+        index, diagonal = self.frame.index, self.frame.cov.diagonal
+        white, rest = self.frame.cov.whiten(X), 0.0
         if diagonal is not None:
             still = diagonal[1:].copy()
-            still[frame.index] = 0.0
-            rest = diagonal[0] + row_squares(batch.X, still)
-            white = np.hstack([white, batch.X[:, frame.index] * np.sqrt(diagonal[1:][frame.index])])
-        rotated = white @ self.right
-        white -= rotated @ self.right.T
-        floor = np.vecdot(white, white) + rest + least_spread(batch.margin, batch.z) ** 2
+            still[index] = 0.0
+            rest = diagonal[0] + row_squares(X, still)
+            white = np.hstack([white, X[:, index] * np.sqrt(diagonal[1:][index])])
+        rotated = reduce(np.matmul, self.right, white)
+        white -= reduce(np.matmul, [part.T for part in reversed(self.right)], rotated)
+        return rotated, np.vecdot(white, white) + rest
+
+    def _rotate(self, batch: Batch) -> Rotated:
+        frame = self.frame
+        white, rest = self.intercept or self._split(batch.X)
+        if self.intercept:
+            white = white + (batch.X / frame.scale) @ self.vectors * self.spread
+        # A direction without variance may have been added.
+        white = np.pad(white, [(0, 0), (0, 1)]) if white.shape[1] < len(self.spread) else white
+        white *= batch.sign[:, None]
         score = frame.score(batch.X, batch.sign) - batch.margin
-        return Rotated(score, floor, batch.margin, rotated * batch.sign[:, None])
+        return Rotated(score, rest + least_spread(batch.margin, batch.z) ** 2, batch.margin, white)
 
     def _steps(self, rows: Rotated, z: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
         """The optimal u, (n, r), for levels below the ceiling."""
@@ -95,9 +110,9 @@ class Spectral:
             return self._enter(rows, np.maximum(z, FLAT), sigma, ceiling)
         steps = np.zeros_like(rows.white)
         if convex.any():
-            steps[convex] = self._steps(rows.take(convex), z[convex], ceiling[convex])
+            steps[convex] = self._steps(take(rows, convex), z[convex], ceiling[convex])
         if (concave := short & ~convex).any():
-            steps[concave] = self._leave(rows.take(concave), z[concave], sigma[concave])
+            steps[concave] = self._leave(take(rows, concave), z[concave], sigma[concave])
         return steps
 
     def _stationary(self, t: np.ndarray, nu: np.ndarray, white: np.ndarray) -> np.ndarray:
@@ -198,7 +213,7 @@ class Spectral:
 
         def at(x: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             level = own[index] / (1 + np.exp(x)) + z[index] / (1 + np.exp(-x))
-            return self._steps(rows.take(index), level, ceiling[index]), level
+            return self._steps(take(rows, index), level, ceiling[index]), level
 
         def residual(x: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             spent = length(at(x.reshape(-1), index.reshape(-1))[0], 2).reshape(x.shape)
@@ -211,14 +226,14 @@ class Spectral:
         return steps, np.where(budget > 0, level, own)
 
 
-def _decompose(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(V, s, W) with `factor` = V diag(s) Wᵀ, s positive and falling."""
+def _decompose(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """(V, s, matrices whose product is W) with `factor` = V diag(s) Wᵀ, s positive and falling."""
     if len(factor) <= factor.shape[1]:
         values, vectors = linalg.eigh(factor @ factor.T, driver="evd", check_finite=False)
         # Squaring is three times as fast, but loses the small eigenvalues of a badly scaled matrix.
         if values[0] > 1e-5 * values[-1]:
             spread, vectors = np.sqrt(values[::-1]), np.ascontiguousarray(vectors[:, ::-1])
-            return vectors, spread, factor.T @ vectors / spread
+            return vectors, spread, [factor.T, vectors / spread]
     vectors, spread, right = np.linalg.svd(factor, full_matrices=False)
     kept = spread > 1e-14 * spread.max(initial=0.0)
-    return vectors[:, kept], spread[kept], right[kept].T
+    return vectors[:, kept], spread[kept], [right[kept].T]
