@@ -4,23 +4,22 @@ import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 from scipy import sparse
 
+from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import contrast
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.scorer import Scorer
 from bayes_alpha.tables.arrays import Matrix, affine, blocks, dense
 from bayes_alpha.tables.coordinates import row_coordinates
 from bayes_alpha.tables.labels import Goal, read_goal
 from bayes_alpha.tables.rows import as_table, point_values, take_rows
 from bayes_alpha.tables.schema import Schema
-
-if TYPE_CHECKING:
-    from bayes_alpha.beliefs.ballot import Ballot
 
 type Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """(row positions (m,), path parameters (m,)) to probabilities of success (m,)."""
@@ -34,10 +33,10 @@ class Moments(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Coefficients (draws, C, 1+k), with one score for two classes and one a class for more, and their votes."""
+    """A set of linear models, and the weights of their votes."""
 
-    coefficients: np.ndarray
-    ballot: "Ballot"
+    scorer: Scorer
+    ballot: Ballot
 
 
 class Stencil(NamedTuple):
@@ -183,6 +182,11 @@ class Belief(ABC):
     def opaque(self) -> bool:
         """Whether `gradient` costs a prediction for each feature, and so is to be asked for sparingly."""
         return False
+
+    @property
+    def sketch(self) -> "Belief":
+        """A cheaper likeness, good enough to steer a search whose end the belief itself will judge."""
+        return self
 
     def halves(self) -> "tuple[Belief, Belief]":
         """Two independent estimates of this belief. An exact belief is both."""

@@ -13,6 +13,7 @@ from bayes_alpha.beliefs.base import Belief, Curve, Draws, Moments, Stencil
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import common_scale
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.scorer import Scorer
 from bayes_alpha.tables.affine import translation
 from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.labels import Goal
@@ -132,7 +133,9 @@ class Mixture(Belief):
         if len(offers) < len(self._present):
             return None
         votes = np.concatenate([w * offer.ballot.weights for w, offer in zip(weights, offers, strict=True)])
-        return Draws(np.concatenate([offer.coefficients for offer in offers]), Ballot(votes, exact=True))
+        return Draws(
+            Scorer(np.concatenate([offer.scorer.coefficients for offer in offers])), Ballot(votes, exact=True)
+        )
 
     @cached_property
     def moments(self) -> Moments | None:  # type: ignore[override]
@@ -165,6 +168,10 @@ class Mixture(Belief):
             self.replacing(components={name: pair[i] for name, pair in pairs.items()}) for i in (0, 1)
         )
         return one, other
+
+    @cached_property
+    def sketch(self) -> Belief:
+        return self.replacing(components={name: part.sketch for name, part in self.components.items()})
 
     def halves(self) -> tuple[Belief, Belief]:
         return self._paired(lambda part: part.halves())

@@ -11,12 +11,13 @@ from scipy import sparse
 from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.beliefs.base import Belief, Draws, Moments, Stencil
 from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.beliefs.margins import common_scale, contrast, decide, meets, pull
-from bayes_alpha.tables.arrays import Matrix, affine, blocks
+from bayes_alpha.beliefs.margins import common_scale
+from bayes_alpha.beliefs.scorer import Scorer
+from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.labels import Goal, read_classes
 from bayes_alpha.tables.schema import Schema
 
-GRADIENT_DRAWS = 512
+SKETCH_DRAWS = 512
 
 
 class SampledBelief(Belief):
@@ -66,7 +67,7 @@ class SampledBelief(Belief):
 
     @property
     def linear_draws(self) -> Draws:
-        return Draws(self.coefficients, self.ballot)
+        return Draws(self._scorer, self.ballot)
 
     def coefficient_draws(self, draws: int = 1000, random_state: Any = None) -> np.ndarray:
         if len(self.classes) > 2:
@@ -76,12 +77,24 @@ class SampledBelief(Belief):
             return self.draws
         return self.draws[:, np.random.default_rng(random_state).choice(len(weights), draws, p=weights)]
 
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.coefficients)
+
     def success(self, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
         out = np.empty((2, rows.shape[0]))
-        for block in blocks(rows.shape[0], self.coefficients[..., 0].size, 2**19):
-            votes = meets(decide(linear_scores(self.coefficients, rows[block])), goal.take(block))
-            out[:, block] = self.ballot.tally(votes)
+        for block in self._scorer.blocks(rows.shape[0]):
+            out[:, block] = self.ballot.tally(self._scorer.votes(rows[block], goal.take(block)))
         return out[0], out[1]
+
+    def likeliest(self, rows: Matrix) -> np.ndarray:
+        if len(self.classes) == 2:
+            return super().likeliest(rows)
+        out, classes = np.empty(rows.shape[0], dtype=int), np.arange(len(self.classes))[:, None]
+        for block in self._scorer.blocks(rows.shape[0]):
+            decisions = self._scorer.scores(rows[block]).argmax(axis=1, keepdims=True)
+            out[block] = ((decisions == classes) @ self.ballot.weights).argmax(axis=1)
+        return out
 
     @cached_property
     def _normalised(self) -> np.ndarray:
@@ -92,15 +105,24 @@ class SampledBelief(Belief):
             centred / common_scale(centred.reshape(len(centred), -1) ** 2, self.ballot.weights)[:, None, None]
         )
 
+    @cached_property
+    def sketch(self) -> "SampledBelief":
+        count = len(self.coefficients)
+        if self.ballot.exact or count <= SKETCH_DRAWS:
+            return self
+        # Runs of neighbours: they keep the balance of quasi-random points, and still visit every chain.
+        starts = np.linspace(0, count, 4, endpoint=False).astype(int)
+        used = (starts[:, None] + np.arange(SKETCH_DRAWS // 4)).ravel()
+        return self.replacing(coefficients=self.coefficients[used], ballot=self.ballot.take(used), chains=1)
+
+    @cached_property
+    def _guide(self) -> Scorer:
+        return Scorer(self._normalised)
+
     def gradient(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> np.ndarray:
-        used = slice(None, None, 1 if self.ballot.exact else -(-len(self.coefficients) // GRADIENT_DRAWS))
-        draws, weights = self._normalised[used], self.ballot.take(used).weights
         out = np.empty(rows.shape)
-        for block in blocks(len(rows), draws[..., 0].size, 2**18):
-            scores = linear_scores(draws, rows[block])
-            signs = contrast(scores, goal.take(block))
-            shares = pull(np.vecdot(signs, scores), weights)[..., None] * signs
-            out[block] = shares.reshape(len(shares), -1) @ draws.reshape(-1, draws.shape[-1])[:, 1:]
+        for block in self._guide.blocks(len(rows)):
+            out[block] = self._guide.gradient(rows[block], goal.take(block), self.ballot.weights)
         return out
 
     @cached_property
@@ -136,9 +158,3 @@ class SampledBelief(Belief):
         return moved.replacing(
             coefficients=np.ascontiguousarray(flat).reshape(*self.coefficients.shape[:2], -1)
         )
-
-
-def linear_scores(coefficients: np.ndarray, rows: Matrix, lead: float = 1.0) -> np.ndarray:
-    """Scores (n, draws, C) of rows (n, k) under coefficients (draws, C, 1+k); `lead` is 0 for directions."""
-    flat = coefficients.reshape(-1, coefficients.shape[-1])
-    return affine(rows, flat[:, 1:].T, lead * flat[:, 0]).reshape(rows.shape[0], *coefficients.shape[:2])

@@ -4,9 +4,7 @@ import numpy as np
 from numba import njit
 
 from bayes_alpha.beliefs.base import Draws
-from bayes_alpha.beliefs.sampled import linear_scores
 from bayes_alpha.solvers.task import Crossing, Task
-from bayes_alpha.tables.arrays import blocks
 
 # A draw that is parallel to the ray gets the slope FLAT, which puts its breakpoint beyond NEVER. TIE makes a score
 # of exactly zero class 0.
@@ -17,44 +15,38 @@ def breakpoints(
     draws: Draws, task: Task, direction: np.ndarray, alpha: np.ndarray, limits: np.ndarray | None
 ) -> Crossing:
     """The t of least magnitude at which a share α of the draws succeeds at x + t·direction."""
-    coefficients, ballot = draws
-    n, (count, classes, _) = task.rows.shape[0], coefficients.shape
+    scorer, ballot = draws
+    n, binary, shared = task.rows.shape[0], scorer.outputs == 1, direction.ndim == 1
     limits = np.clip(
         np.array([[-np.inf], [np.inf]]) + np.zeros(n) if limits is None else limits, -NEVER, NEVER
     )
     shares = np.add.reduceat(ballot.weights, ballot.edges[:-1])
     t, best, sums = np.empty((n, len(alpha))), np.empty(n), np.empty((n, len(alpha), len(shares)))
-    if classes == 1:
-        coefficients = coefficients.copy()
-        coefficients[..., 0] -= TIE
+    if binary:
         sign, edges = task.goal.sign, ballot.edges
-    else:
+    else:  # two events a draw: it starts to give the class, and stops
         sign, edges = np.full(n, 1.0 if task.goal.targeted else -1.0), 2 * ballot.edges
         jumps, start = np.outer(ballot.weights, [1.0, -1.0]).reshape(1, -1), np.zeros((1, len(shares)))
     # Each event's position rides in the last bits of its time, which makes a plain sort do for an argsort.
     mask = (1 << int(edges[-1] - 1).bit_length()) - 1
-    shared = direction.ndim == 1
+    # The rounding of a score grows with its terms, of which the intercept is a fair measure.
+    rounding = 1e-13 * np.abs(scorer.matrix[0]).mean()
 
-    for block in blocks(n, count * classes, 2**17):
-        heading = direction[None] if shared else direction[block]
+    for block in scorer.blocks(n):
         if not shared or block.start == 0:
-            slopes = linear_scores(coefficients, heading, lead=0.0)
-            # The rounding of a score grows with its terms, of which the intercept is a fair measure.
-            with np.errstate(all="ignore"):
-                slack = 1e-13 * np.abs(coefficients[..., 0]).mean() / np.abs(slopes).mean(axis=(1, 2))
-            slack = np.nan_to_num(slack, posinf=0.0) + 1e-20
-            if classes == 1:
-                slopes = np.where(slopes == 0, FLAT, slopes)
-                jumps = np.sign(slopes[..., 0]) * ballot.weights
+            slopes = scorer.scores(direction[None] if shared else direction[block], lead=0.0)
+            steepness = np.abs(slopes).mean(axis=(1, 2))
+            slack = rounding / np.where(steepness > 0, steepness, np.inf) + 1e-20
+            if binary:
+                slopes[slopes == 0] = FLAT
+                jumps = np.sign(slopes[:, 0]) * ballot.weights
                 start = np.add.reduceat(np.maximum(-jumps, 0), edges[:-1], axis=1)
-                timed = coefficients / -slopes[0, :, :, None] if shared else coefficients
-        if classes > 1:
-            times = _intervals(
-                linear_scores(coefficients, task.rows[block]), slopes, task.goal.label[block].astype(np.int64)
-            )
-        else:
-            times = linear_scores(timed, task.rows[block])[..., 0]
-            times = times if shared else times / -slopes[..., 0]
+        scores = scorer.scores(task.rows[block])
+        times = (
+            _roots(scores, slopes)
+            if binary
+            else _intervals(scores, slopes, task.goal.label[block].astype(np.int64))
+        )
         keys = _numbered(times.view(np.int64), mask).view(float)
         keys.sort(axis=1)
         bounds = np.ascontiguousarray(limits[:, block])
@@ -76,24 +68,36 @@ def _numbered(bits: np.ndarray, mask: int) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
+def _roots(scores: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Where each draw's one score changes sign, (n, draws), written over the scores."""
+    n, _, count = scores.shape
+    for i in range(n):
+        score, slope = scores[i, 0], slopes[min(i, len(slopes) - 1), 0]
+        for s in range(count):
+            score[s] = (TIE - score[s]) / slope[s]
+    return scores.reshape(n, count)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _intervals(scores: np.ndarray, slopes: np.ndarray, label: np.ndarray) -> np.ndarray:
     """Where each draw starts and stops giving the row's class, (n, 2·draws)."""
-    n, count, classes = scores.shape
-    times = np.empty((n, 2 * count))
+    n, classes, count = scores.shape
+    times, low, high, beyond = np.empty((n, 2 * count)), np.empty(count), np.empty(count), 10 * NEVER
     for i in range(n):
-        row, own = min(i, len(slopes) - 1), label[i]
+        score, slope, own = scores[i], slopes[min(i, len(slopes) - 1)], label[i]
+        low.fill(-beyond)
+        high.fill(beyond)
+        for c in range(classes):
+            tie = TIE if c < own else 0.0  # of equal scores the first wins
+            for s in range(count):
+                lead, gain = score[own, s] - score[c, s] - tie, slope[own, s] - slope[c, s]
+                root = -lead / gain
+                opens = root if gain > 0 else beyond if (gain == 0) & (lead < 0) else -beyond
+                low[s] = max(low[s], opens)
+                high[s] = min(high[s], root if gain < 0 else beyond)
         for s in range(count):
-            low, high = -10 * NEVER, 10 * NEVER
-            for c in range(classes):
-                lead, gain = scores[i, s, own] - scores[i, s, c], slopes[row, s, own] - slopes[row, s, c]
-                if gain > 0:
-                    low = max(low, -lead / gain)
-                elif gain < 0:
-                    high = min(high, -lead / gain)
-                elif lead < 0 or (lead == 0 and c < own):
-                    low = 10 * NEVER
-            times[i, 2 * s] = low if low < high else 10 * NEVER
-            times[i, 2 * s + 1] = high if low < high else 10 * NEVER
+            times[i, 2 * s] = low[s] if low[s] < high[s] else beyond
+            times[i, 2 * s + 1] = high[s] if low[s] < high[s] else beyond
     return times
 
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.result import dataset
-from bayes_alpha.tables.rows import Layout
+from bayes_alpha.tables.layout import Layout
 
 
 def solve_lazily(

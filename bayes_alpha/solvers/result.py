@@ -9,7 +9,8 @@ import xarray as xr
 from scipy import sparse
 
 from bayes_alpha.tables.coordinates import row_coordinates, row_index, storable
-from bayes_alpha.tables.rows import Layout, listing, point_values
+from bayes_alpha.tables.layout import Layout
+from bayes_alpha.tables.rows import listing, point_values
 
 STATUSES = np.array(["solved", "already", "unreachable"])
 DIMENSIONS = {"x_adv": ("row", "alpha", "feature"), "part_probability": ("row", "alpha", "part")}

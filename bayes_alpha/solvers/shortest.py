@@ -97,10 +97,30 @@ class Shortest:
             at, start, seed = open_[at][hopeful], start[hopeful], seed[hopeful]
             if len(at):
                 some = pairs.take(at)
-                end = walk(self.guide, some, space, alpha[at], start, seed)
-                found.improve(at, stretch(self.judge.success, some, space, alpha[at], end))
+                end = walk(self.guide.sketch, some, space, alpha[at], start, seed)
+                found.improve(at, self._judged(some, alpha[at], end))
         found.distance[~allowed], found.probability[~allowed] = np.inf, np.nan
         return found
+
+    def _judged(self, task: Task, alpha: np.ndarray, points: np.ndarray) -> Found:
+        """Each step at the length at which the judge first gives it `alpha` (m,)."""
+        space, draws = self.space, self.judge.linear_draws
+        if draws is None or space.limited or space.switches:
+            return stretch(self.judge.success, task, space, alpha, points)
+        from bayes_alpha.solvers.breakpoints import breakpoints  # loads Numba
+
+        # Nothing bends these steps, so each is a ray, which linear draws solve exactly and in one pass.
+        steps, cells = (
+            points - task.X,
+            (np.arange(len(points)), (alpha[:, None] == self.alpha).argmax(axis=1)),
+        )
+        reach = space.budget * (1 - 1e-12) / (space.distance(task.X, points) + 1e-100)
+        crossing = breakpoints(draws, task, steps, self.alpha, np.array([-reach, reach]))
+        t = crossing.t[cells]
+        moved = task.X + np.nan_to_num(t, nan=1.0)[:, None] * steps
+        return Found(
+            moved, np.where(np.isnan(t), np.inf, space.distance(task.X, moved)), crossing.probability[cells]
+        )
 
     def _along_family(self, task: Task, pairs: Task) -> Found:
         optimiser, sign = self.optimiser, task.goal.sign

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayes_alpha.tables.affine import Transform, affine_map, as_matrix, with_intercept, with_tolerances
+from bayes_alpha.tables.affine import (
+    Transform,
+    affine_map,
+    as_matrix,
+    reproduces,
+    spread_through,
+    with_intercept,
+    with_tolerances,
+)
 from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.rows import as_table, checked_finite
 from bayes_alpha.tables.schema import Schema
@@ -45,23 +53,31 @@ class Encoding:
         return j if self.names is None else str(self.names[j])
 
 
-def describe(schema: Schema, table: Any, transform: Transform | None) -> tuple[Schema, Matrix]:
+def describe(
+    schema: Schema, table: Any, transform: Transform | None, groups: np.ndarray | None = None
+) -> tuple[Schema, Matrix]:
     """The schema, completed by what `transform` accepts and by the table's spread, and the table's values."""
     rows = replace(schema, open=frozenset(schema.categories)).read(table, check=False)
     if transform is not None:
-        schema = with_tolerances(schema, transform, rows.values)
+        schema = with_tolerances(schema, transform, rows.values, groups)
     checked_finite(rows, schema.missing)
     return schema.with_spread(rows.values), rows.values
 
 
-def encode(schema: Schema, table: Any, transform: Transform | None) -> tuple[Encoding, Matrix]:
+def encode(
+    schema: Schema, table: Any, transform: Transform | None, groups: np.ndarray | None = None
+) -> tuple[Encoding, Matrix]:
     """The encoding of a training table, and the table in the model's columns."""
-    schema, values = describe(schema, table, transform)
+    schema, values = describe(schema, table, transform, groups)
     if transform is None:
         return Encoding(schema), values
     matrix = affine_map(schema, transform, values)
     design = as_matrix(transform(table.copy()))  # a step with copy=False would write into the user's table
-    return Encoding(schema, transform, None if matrix is None else with_intercept(matrix)), design
+    # The probes were our own rows. The user's may show more, such as a sentinel value that is imputed.
+    sample = spread_through(design.shape[0], max(schema.width, design.shape[1]), 4000)
+    if matrix is None or not reproduces(matrix, schema.encode(values[sample]), design[sample]):
+        return Encoding(schema, transform), design
+    return Encoding(schema, transform, with_intercept(matrix)), design
 
 
 def training_table(model: Any, X: Any) -> Any:
@@ -103,6 +119,17 @@ def column_uses(model: Any, size: int) -> tuple[dict[int, list], set[int]]:
                 break
             columns = columns[~_dropped_by(step)]
     return categories, set(range(size)) - used
+
+
+def column_groups(model: Any, size: int) -> np.ndarray:
+    """A number for each input column, the same for those that go through the same steps."""
+    groups = np.zeros(size, dtype=int)
+    for columns, chain in branches(model, np.arange(size)):
+        if any(hasattr(step, "transformers_") or hasattr(step, "transformer_list") for step in chain):
+            return np.arange(size)  # the columns part ways further on, where they are not followed
+        groups[columns] += groups.max() + 1
+        groups = np.unique(groups, return_inverse=True)[1]
+    return groups
 
 
 def _dropped_by(imputer: Any) -> np.ndarray:

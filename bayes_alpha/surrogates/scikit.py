@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from bayes_alpha.surrogates.encoding import (
+    column_groups,
     encode,
     flat_steps,
     schema_for,
@@ -66,7 +67,9 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
     cut = loss.cut(threshold)
 
     steps = Steps(tuple(before))
-    encoding, design = encode(schema_for(model, table), table, steps if before else None)
+    encoding, design = encode(
+        schema_for(model, table), table, steps if before else None, column_groups(model, table.shape[1])
+    )
     standardised = standardised_columns(model, table.shape[1], design.shape[1])
     # A scaler also centres afresh, which only a free intercept absorbs.
     if before and (not final.fit_intercept or penalty.intercept):

@@ -14,6 +14,8 @@ from bayes_alpha.tables.schema import Schema
 
 type Transform = Callable[[Any], Any]
 
+WIDEST_PROBE = 512
+
 
 def apply(transform: Transform, table: Any) -> Matrix:
     """`transform` of a table of our own, as an array. It may hold NaN outside the transformation's domain."""
@@ -30,31 +32,45 @@ def as_matrix(output: Any) -> Matrix:
     return array if array.dtype.kind in "fiu" else array.astype(float)
 
 
-def with_tolerances(schema: Schema, transform: Transform, values: Matrix) -> Schema:
-    """The schema, told where `transform` accepts missing cells and unseen categories."""
+def with_tolerances(
+    schema: Schema, transform: Transform, values: Matrix, groups: np.ndarray | None = None
+) -> Schema:
+    """The schema, told where `transform` accepts missing cells and unseen categories.
 
-    def accepted(features: list[int], cell: Callable[[int], float], trial: Schema) -> frozenset[int]:
-        def works(columns: list[int]) -> bool:
-            probe = dense(values[:1]).astype(float)
-            probe[0, columns] = [cell(j) for j in columns]
-            try:
-                output = dense(apply(transform, trial.table(probe)))
-            except Exception:  # a refusal is the answer sought, and each library has its own exception for it
-                return False
-            return len(output) == 1 and bool(np.isfinite(output).all())
+    A refusal does not say which feature caused it, so each is then tried alone, unless `groups` (p,) gives the
+    same number to those that are treated alike.
+    """
+    origin = _origin_and_step(schema, values)[0]
+    if (
+        groups is None
+    ):  # one by one is affordable only at an ordinary width; wider tables are alike throughout
+        groups = np.arange(schema.size) * (schema.size <= WIDEST_PROBE)
+    # An encoder accepts a missing cell in just those columns where it was fitted on one.
+    alike = groups if sparse.issparse(values) else 2 * groups + np.isnan(values).any(axis=0)
 
-        if not features or works(features):
-            return frozenset(features)
-        # One by one is affordable only for a table of ordinary width; wider ones are alike in all columns.
-        return frozenset(j for j in features if works([j])) if len(features) <= 512 else frozenset()
+    def accepted(features: np.ndarray, cells: np.ndarray, trial: Schema) -> frozenset[int]:
+        if not len(features):
+            return frozenset()
+        row = np.arange(len(features))
+        if len(features) > WIDEST_PROBE:
+            row = np.unique(alike[features], return_inverse=True)[1]
+        probes = np.tile(origin, (row.max() + 1, 1))
+        probes[row, features] = cells[features]
+        try:
+            output = dense(apply(transform, trial.table(probes)))
+            return frozenset(features[np.isfinite(output).all(axis=1)[row]].tolist())
+        except Exception:  # a refusal is the answer sought, and each library has its own exception for it
+            kinds = np.unique(alike[features])
+            parts = [features[alike[features] == kind] for kind in kinds] if len(kinds) > 1 else []
+            return frozenset().union(*(accepted(part, cells, trial) for part in parts))
 
     unused = frozenset(j for j, known in schema.categories.items() if not known)
-    opened = replace(schema, open=frozenset(schema.categories))
-    words = [j for j, known in schema.categories.items() if set(known) != {False, True}]
-    unseen = accepted(words, lambda j: len(schema.categories[j]), opened)
+    words = [j for j, known in schema.categories.items() if not all(isinstance(v, bool) for v in known)]
+    next_code = np.array([len(schema.categories.get(j, ())) for j in range(schema.size)])
+    unseen = accepted(np.array(words), next_code, replace(schema, open=unused.union(words)))
     schema = replace(schema, open=unseen | unused)
-    features = [] if sparse.issparse(values) else list(range(schema.size))
-    return replace(schema, missing=accepted(features, lambda _: np.nan, schema))
+    features = np.arange(0 if sparse.issparse(values) else schema.size)
+    return replace(schema, missing=accepted(features, np.full(schema.size, np.nan), schema))
 
 
 def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.csr_array | None:
@@ -101,33 +117,39 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
         linear = linear + sparse.csr_array(([origin[j]], ([column], [j])), (schema.width,) * 2) @ linear
     offset = dense(base) - schema.encode(origin[None]) @ linear
 
-    encoded = schema.encode(checks)
+    matrix = sparse.vstack([sparse.csr_array(offset), linear], format="csr")
+    return matrix if reproduces(matrix, schema.encode(checks), expected) else None
+
+
+def reproduces(matrix: sparse.csr_array, encoded: Matrix, expected: Matrix) -> bool:
+    """Whether (1, encoded) @ matrix is `expected`, up to rounding in single precision."""
+    offset, linear, expected = dense(matrix[[0]]), matrix[1:], dense(expected)
     error = np.abs(dense(encoded @ linear) + offset - expected)
-    size = (
-        dense(abs(encoded) @ abs(linear))
-        + np.abs(offset)
-        + 1e-3 * np.abs(expected).max(axis=1, keepdims=True)
-    )
-    if not (error <= 1e-6 * size).all():
-        return None
-    return sparse.vstack([sparse.csr_array(offset), linear], format="csr")
+    terms = dense(abs(encoded) @ abs(linear)) + np.abs(offset)
+    return bool((error <= 1e-6 * (terms + 1e-3 * np.abs(expected).max(axis=1, keepdims=True))).all())
 
 
 def _origin_and_step(schema: Schema, values: Matrix) -> tuple[np.ndarray, np.ndarray]:
-    origin = np.zeros(schema.size) if sparse.issparse(values) else np.nan_to_num(values[0].astype(float))
+    """A complete row, made of each column's first value, and a step from it along each column."""
+    origin = np.zeros(schema.size) if sparse.issparse(values) else values[0].astype(float)
+    for j in np.flatnonzero(np.isnan(origin)):
+        origin[j] = np.nan_to_num(values[np.isnan(values[:, j]).argmin(), j])
     spread = np.ones(schema.size) if schema.spread is None else schema.spread
     # A power of two, so that a column that is passed through gets a slope of exactly one.
     return origin, 2.0 ** np.ceil(np.log2(np.where(spread > 0, spread, 1.0) + np.abs(origin)))
 
 
+def spread_through(n_rows: int, width: int, most: int) -> np.ndarray:
+    """Evenly spaced row positions, fewer in a wide table."""
+    return np.linspace(0, n_rows - 1, min(n_rows, most, 1 + 2**21 // width)).astype(int)
+
+
 def check_rows(schema: Schema, values: Matrix) -> Matrix:
     """Rows spread through the table, and four far outside it."""
-    n, step = values.shape[0], _origin_and_step(schema, values)[1]
-    rows = dense(values[np.linspace(0, n - 1, min(n, 200, 1 + 2**21 // schema.size)).astype(int)]).astype(
-        float
-    )
+    origin, step = _origin_and_step(schema, values)
+    rows = dense(values[spread_through(values.shape[0], schema.size, 200)]).astype(float)
     wobble = np.cos(np.arange(schema.size)) + 2
-    far = rows[0] + np.outer([-1000, -0.37, 0.37, 1000], step * wobble * schema.is_number[: schema.size])
+    far = origin + np.outer([-1000, -0.37, 0.37, 1000], step * wobble * schema.is_number[: schema.size])
     rows = np.vstack([rows, far])
     return sparse.csr_array(rows) if sparse.issparse(values) else rows
 

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_alpha.tables.arrays import Matrix, blocks, dense
-from bayes_alpha.tables.rows import Layout, Rows, as_table, checked_finite, listing, numbers
+from bayes_alpha.tables.layout import Layout
+from bayes_alpha.tables.rows import Rows, as_table, checked_finite, column_numbers, listing, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Schema:
     @classmethod
     def numeric(cls, size: int, names: Iterable[Hashable] | None = None) -> "Schema":
         """Plain numbers, known by name or by position."""
-        layout = Layout(size, None if names is None else tuple(np.asarray(list(names), object).tolist()))
+        layout = Layout(size, None if names is None else tuple(pd.Index(list(names)).tolist()))
         if layout.names is not None and not len(layout.names) == len(set(layout.names)) == size:
             raise ValueError(
                 f"features must be {size} distinct names, one for each coefficient but the intercept."
@@ -63,24 +64,14 @@ class Schema:
         """
         table = as_table(X)
         layout, given, unused = Layout.of(table), categories or {}, set(unused)
-        frame = (
-            pd.DataFrame(table)
-            if isinstance(table, np.ndarray) and (given or table.dtype.kind in "OU")
-            else table
-        )
+        if isinstance(table, np.ndarray) and (given or table.dtype.kind in "OU"):
+            table = pd.DataFrame(table)
         found: dict[int, tuple] = {}
-        if isinstance(frame, pd.DataFrame):
-            for j, dtype in enumerate(frame.dtypes):
-                if j not in given and dtype.kind in "fiu":
-                    continue
-                column = frame.iloc[:, j]
-                if (
-                    j in given
-                    or (dtype == object and column.infer_objects().dtype.kind not in "fiu")
-                    or dtype != object
-                ):
-                    seen = [] if j in unused else [*given.get(j, ()), *_levels(column)]
-                    found[j] = tuple(dict.fromkeys(v for v in pd.Index(seen, dtype=object) if not pd.isna(v)))
+        for j, dtype in enumerate(table.dtypes if isinstance(table, pd.DataFrame) else ()):
+            if j in given or (dtype.kind not in "fiu" and not _holds_numbers(table.iloc[:, j])):
+                seen = [] if j in unused else [*given.get(j, ()), *_levels(table.iloc[:, j])]
+                plain = (value.item() if isinstance(value, np.number | np.bool_) else value for value in seen)
+                found[j] = tuple(dict.fromkeys(value for value in plain if pd.isna(value) is not True))
         return cls(replace(layout, categories=found))
 
     def with_spread(self, values: Matrix) -> "Schema":
@@ -163,10 +154,17 @@ class Schema:
 
     def table(self, values: Matrix) -> Any:
         """Values as a table that the model behind this schema accepts."""
+        return self._with_unseen.table(values, restore_numbers=False)
+
+    @cached_property
+    def _with_unseen(self) -> Layout:
+        """The layout with one more category in each open feature, which stands for all unseen ones."""
+        layout = self.layout
         categories = {
-            j: (*known, _unseen(known)) if j in self.open else known for j, known in self.categories.items()
+            j: (*known, _unseen(known, layout.dtype(j))) if j in self.open else known
+            for j, known in self.categories.items()
         }
-        return replace(self.layout, categories=categories).table(values, restore_numbers=False)
+        return replace(layout, categories=categories)
 
     # Reading
 
@@ -191,13 +189,13 @@ class Schema:
             )
         layout = Layout.of(table, like=self.layout)
         if self.categories:
-            frame = pd.DataFrame(dense(table))
-            values, categories = np.empty(table.shape), {}
-            for j in range(self.size):
+            frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(dense(table))
+            values, categories = np.empty(table.shape, order="F"), {}
+            for j, (_, column) in enumerate(frame.items()):
                 if j in self.categories:
-                    values[:, j], categories[j] = self._codes(frame.iloc[:, j], j)
+                    values[:, j], categories[j] = self._codes(column, j)
                 else:
-                    values[:, [j]] = numbers(frame.iloc[:, [j]])
+                    values[:, j] = column_numbers(column)
             layout = replace(layout, categories=categories)
         else:
             values = numbers(table)
@@ -207,14 +205,14 @@ class Schema:
     def _codes(self, column: pd.Series, j: int) -> tuple[np.ndarray, tuple]:
         """A column's codes, and its categories: the known ones, then those that are new."""
         known = self.categories[j]
-        local, levels = pd.factorize(column)
+        local, levels = column.array.factorize()
         place = {value: code for code, value in enumerate(known)}
-        codes = [place.setdefault(value, len(place)) for value in pd.Index(levels, dtype=object)]
+        codes = [place.setdefault(value, len(place)) for value in levels.tolist()]
         if len(place) > len(known) and j not in self.open:
-            first = int(np.argmax(np.array([*codes, -1])[local] >= len(known)))
+            row = [np.argmax(np.array([*codes, -1])[local] >= len(known))]
             raise ValueError(
-                f"Column {self.layout.name(j)!r} has the category {column.iloc[first]!r} in row "
-                f"{column.index[first]!r}, which the model does not accept. Use one of {listing(known)}."
+                f"Column {self.layout.name(j)!r} has the category {listing(column.iloc[row])} in row "
+                f"{listing(column.index[row])}, which the model does not accept. Use one of {listing(known)}."
             )
         return np.array([*codes, np.nan])[local], tuple(place)
 
@@ -280,15 +278,22 @@ def standard_deviations(values: Matrix) -> np.ndarray:
     return np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
 
 
+def _holds_numbers(column: pd.Series) -> bool:
+    """Whether a column of objects is numeric in all but its dtype."""
+    numeric = ("integer", "floating", "mixed-integer-float", "decimal")
+    return column.dtype == object and pd.api.types.infer_dtype(column) in numeric
+
+
 def _levels(column: pd.Series) -> list:
     if column.dtype.kind == "b":
         return [False, True]
-    levels = pd.Index(column.dropna().unique(), dtype=object).tolist()
-    return sorted(levels, key=lambda value: (str(type(value)), value))
+    return sorted(column.array.factorize()[1].tolist(), key=lambda value: (str(type(value)), value))
 
 
-def _unseen(known: tuple) -> Any:
-    """A category of the same type as the known ones that is none of them."""
-    if known and all(isinstance(value, int | float | np.number) for value in known):
-        return max(known) + 1
-    return "~" * (1 + max((len(str(value)) for value in known), default=0))
+def _unseen(known: tuple, dtype: str) -> Any:
+    """A category that a column of this dtype can hold, and that is none of the known ones."""
+    if known and all(isinstance(value, int | float) for value in known):
+        return next(value for value in range(len(known) + 1) if value not in known)
+    if dtype in ("object", "category") or pd.api.types.is_string_dtype(dtype):
+        return "~" * (1 + max((len(str(value)) for value in known), default=0))
+    return None if dtype != "bool" else False

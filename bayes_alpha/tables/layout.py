@@ -1,0 +1,157 @@
+"""How a table looks to its user, and so how to turn an array of values into that table again."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayes_alpha.tables import tagged_json
+from bayes_alpha.tables.arrays import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The names, dtypes and categories of a table's columns.
+
+    Attributes
+    ----------
+    size : int
+    names : tuple, optional
+    dtypes : tuple of str
+        One for each column of a DataFrame, or a single one for an array.
+    categories : mapping from position to tuple
+        A category's code is its place in the tuple.
+    levels : mapping from position to (tuple, bool)
+        The categories and orderedness of each pandas categorical dtype.
+    nones : tuple of int
+        The columns that spell a missing cell None, which scikit-learn tells from NaN.
+    """
+
+    size: int
+    names: tuple[Hashable, ...] | None = None
+    dtypes: tuple[str, ...] = ("float64",)
+    categories: Mapping[int, tuple] = field(default_factory=dict)
+    levels: Mapping[int, tuple[tuple, bool]] = field(default_factory=dict)
+    nones: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, table: Any, like: "Layout | None" = None) -> "Layout":
+        """The names and dtypes of a table. An array takes its names from `like`, which is reused if it fits."""
+        names, levels, nones = like and like.names, {}, []
+        if isinstance(table, pd.DataFrame):
+            kinds = table.dtypes.tolist()
+            text = {kind: str(kind) for kind in set(kinds)}
+            names, dtypes = tuple(table.columns.tolist()), tuple(map(text.__getitem__, kinds))
+            for j, dtype in enumerate(dtypes) if {"category", "object"} & set(dtypes) else ():
+                if dtype == "category":
+                    levels[j] = tuple(kinds[j].categories.tolist()), bool(kinds[j].ordered)
+                elif dtype == "object" and any(cell is None for cell in table.iloc[:, j].to_numpy()):
+                    nones.append(j)
+        else:
+            dtypes = ("object" if table.dtype.kind == "U" else table.dtype.name,)
+        if like is not None and not like.categories and (like.dtypes, like.names) == (dtypes, names):
+            return like
+        return cls(table.shape[1], names, dtypes, levels=levels, nones=tuple(nones))
+
+    def name(self, j: int) -> Hashable:
+        return j if self.names is None else self.names[j]
+
+    def dtype(self, j: int) -> str:
+        return self.dtypes[j % len(self.dtypes)]
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(self.size) if self.names is None else pd.Index(self.names)
+
+    @cached_property
+    def number_types(self) -> list[tuple[np.dtype, np.ndarray]]:
+        """Each NumPy dtype other than float64 that holds numeric features, with the positions of these."""
+        found = []
+        for text in sorted(set(self.dtypes) - {"float64"}):
+            holds = np.broadcast_to(np.array(self.dtypes) == text, self.size).copy()
+            holds[list(self.categories)] = False
+            if holds.any():
+                dtype = pd.api.types.pandas_dtype(text)
+                dtype = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+                if dtype.kind in "fiub" and dtype != np.float64:
+                    found.append((dtype, np.flatnonzero(holds)))
+        return found
+
+    def table(self, values: Matrix, index: pd.Index | None = None, *, restore_numbers: bool = True) -> Any:
+        """Values as a DataFrame, or as an array if the features have no names.
+
+        A numeric column gets its dtype back only if it holds the values exactly.
+        """
+        uniform = not self.categories and (not restore_numbers or len(set(self.dtypes)) == 1)
+        if sparse.issparse(values) or (uniform and self.names is None):
+            return _restored(values, self.dtypes[0]) if restore_numbers else values
+        if uniform and (not restore_numbers or self.dtypes[0] == values.dtype.name):
+            return pd.DataFrame(values, index=index, columns=self.index)
+        columns = {}
+        for j, cells in enumerate(values.T):
+            if j in self.categories:
+                columns[j] = self._category_column(cells, j)
+            else:
+                columns[j] = _restored(cells, self.dtype(j)) if restore_numbers else cells
+        frame = pd.DataFrame(columns, copy=False)
+        if self.names is None:
+            return frame.to_numpy(dtype=object if self.dtypes[0] == "object" else float)
+        frame.columns = self.index
+        if index is not None:
+            frame.index = index
+        return frame
+
+    def _category_column(self, codes: np.ndarray, j: int) -> Any:
+        absent = np.isnan(codes)
+        positions, pool = np.where(absent, -1, codes).astype(np.intp), self._pools[j]
+        if not isinstance(pool, np.ndarray):
+            return pool.take(positions, allow_fill=True)
+        if pool.dtype == object:  # as a Series, or pandas would infer another dtype
+            return pd.Series(pool[positions], dtype=object, copy=False)
+        return pd.api.extensions.take(pool, positions, allow_fill=True) if absent.any() else pool[positions]
+
+    @cached_property
+    def _pools(self) -> dict[int, Any]:
+        """Each column's categories in its own dtype. An array of objects ends in its missing cell."""
+        pools: dict[int, Any] = {}
+        for j, known in self.categories.items():
+            cells = np.fromiter([*known, None if j in self.nones else np.nan], object)
+            if j in self.levels:
+                levels, ordered = self.levels[j]
+                pools[j] = pd.Categorical(known, list(dict.fromkeys([*levels, *known])), ordered)
+            elif self.dtype(j) == "object":
+                pools[j] = cells
+            else:
+                pool = pd.array(cells[:-1], dtype=self.dtype(j))
+                pools[j] = pool.to_numpy() if type(pool) is pd.arrays.NumpyExtensionArray else pool
+        return pools
+
+    @cached_property
+    def json(self) -> str:
+        return tagged_json.dumps({each.name: getattr(self, each.name) for each in fields(self)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Layout":
+        saved = tagged_json.loads(text)
+        by_position = {name: {int(j): v for j, v in saved[name].items()} for name in ("categories", "levels")}
+        return cls(**saved | by_position)
+
+
+def _restored(values: Matrix, dtype: str) -> Any:
+    """`values` in `dtype`, unless that would change any."""
+    if dtype in ("object", values.dtype.name):
+        return values
+    try:
+        kind = pd.api.types.pandas_dtype(dtype)
+        with np.errstate(invalid="ignore"):
+            cast = values.astype(kind) if isinstance(kind, np.dtype) else pd.Series(values).astype(kind)
+        before, after = (
+            v.data if sparse.issparse(v) else np.asarray(v.astype(float)) for v in (values, cast)
+        )
+    except (ValueError, TypeError):
+        return values
+    return cast if np.array_equal(before, after, equal_nan=True) else values
