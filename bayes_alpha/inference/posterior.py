@@ -17,6 +17,7 @@ from bayes_alpha.inference.sandwich import LARGEST_RATIO, Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.inference.simulation import minimised, pilot_fit, simulated_defenders, top_up
 from bayes_alpha.inference.trace import build_trace
+from bayes_alpha.inference.whitening import gaussian_fit
 from bayes_alpha.surrogates import read_surrogate
 from bayes_alpha.tables.arrays import require_memory
 
@@ -91,7 +92,7 @@ def posterior(
     # The sampler takes the model as right, with every observation worth the same on average.
     weight = problem.weights.sum() / surrogate.size
     if_right = forecast(pilot, pilot.curvature * pilot.dispersion * weight, ratio)
-    data = _density(problem, pilot, None if prior else if_right.population.precision, weight)
+    data = _density(problem, pilot, None if prior else if_right.population.precision, weight, rng)
     population, noise, sample_stats, record = _converged(
         problem, data, draws, chains, rng, progressbar, sample_kwargs
     )
@@ -128,7 +129,7 @@ def posterior(
 
 
 def _density(
-    problem: Problem, pilot: Sandwich, precision: np.ndarray | None, weight: float
+    problem: Problem, pilot: Sandwich, precision: np.ndarray | None, weight: float, rng: np.random.Generator
 ) -> dict[str, Any]:
     """The data of `sampler.linear_model`: under a normal prior of this precision, or else under the model's penalty."""
     zeros, surrogate = np.zeros(problem.size), problem.surrogate
@@ -146,23 +147,15 @@ def _density(
         terms = {"weights": problem.weights / weight, "ridge": zeros, "lasso": zeros, "precision": precision}
         variance = pilot.dispersion / weight if problem.loss.is_regression else 1.0
         ridge = precision * variance
-    laplace = Sandwich(minimised(pilot.problem, ridge, weights=terms["weights"]))
-    basis = np.sqrt(variance) * laplace.whiten(np.eye(problem.size)).T
-    if getattr(problem.loss, "redundant", False) and problem.free_intercept:
-        # Nothing else fixes the sum of the classes' intercepts.
-        terms["precision"] = terms["precision"] + 1e-2 * ~problem.is_slope
-        basis = (
-            Sandwich(
-                laplace.problem.refitted(laplace.problem.estimate, ridge=ridge + 1e-2 * ~problem.is_slope)
-            )
-            .whiten(np.eye(problem.size))
-            .T
-        )
+    if getattr(problem.loss, "redundant", False):  # nothing else fixes the sum of the classes' intercepts
+        loose = 1e-2 * ~problem.is_slope
+        ridge, terms["precision"] = ridge + loose, terms["precision"] + loose
+    centre, basis = gaussian_fit(minimised(pilot.problem, ridge, weights=terms["weights"]), rng)
     data = {
         "columns": problem.rows.T,
         "response": surrogate.response,
-        "centre": laplace.problem.estimate,
-        "basis": basis,
+        "centre": centre,
+        "basis": np.sqrt(variance) * basis,
     }
     if problem.loss.is_regression:
         count = (

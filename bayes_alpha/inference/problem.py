@@ -57,6 +57,12 @@ class Problem:
         vars(other).update(objective, estimate=estimate)
         return other
 
+    def restricted(self, rows: np.ndarray) -> "Problem":
+        """A problem for products with these rows alone."""
+        other = copy.copy(self)
+        vars(other).update(n=len(rows), rows=self.rows[rows], weights=self.weights[rows])
+        return other
+
     def to_model(self, working: np.ndarray) -> np.ndarray:
         """Working coefficients (..., D) as the model's, (..., C, 1+m)."""
         shaped = working.reshape(*working.shape[:-1], self.outputs, self.width)
@@ -82,11 +88,9 @@ class Problem:
 
     def row_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """The working rows in blocks; those of a long table are made afresh each time."""
+        kept = "rows" in vars(self) or self.n * self.width <= CACHED_ELEMENTS
         for block in blocks(self.n, self.width, 2**20):
-            yield (
-                block,
-                self.rows[block] if self.n * self.width <= CACHED_ELEMENTS else self.working_rows(block),
-            )
+            yield block, self.rows[block] if kept else self.working_rows(block)
 
     def scores(self, working: np.ndarray) -> np.ndarray:
         """η (C, n) under working coefficients (D,)."""

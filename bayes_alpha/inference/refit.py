@@ -27,6 +27,13 @@ class Batch:
         response = self.response if self.response.ndim == 2 else self.response[at]
         return Batch(self.problem, self.weights[at], response, self.ridge[at], self.lasso[at])
 
+    def alone(self, i: int) -> "Batch":
+        """One of the objectives, over the rows that it uses."""
+        one, used = self.take([i]), np.flatnonzero(self.weights[i])
+        return Batch(
+            self.problem.restricted(used), one.weights[:, used], one.response[..., used], one.ridge, one.lasso
+        )
+
     def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The smooth part of each objective (B,) and its gradient (B, D)."""
         problem, count = self.problem, len(coefficients)
@@ -109,51 +116,72 @@ class Refitter:
         self.scale = 1.0
         if typical.problem.loss.is_regression:  # its objective is in the response's units
             self.scale = float(typical.evaluate(centre[None])[0][0] / typical.problem.n) + 1e-300
+        # A mean gradient of `tolerance`, where scikit-learn stops, leaves a far larger gap than this.
+        gap = float(np.clip(100 * (typical.problem.surrogate.tolerance or 1e-4) ** 2, GAP, 1e-6))
+        single = gap > 1e-7 and not typical.problem.loss.is_regression
+        self.gap, self.rows = (
+            gap * self.scale,
+            typical.problem.rows.astype(np.float32 if single else float, copy=False),
+        )
 
     def fit(self, batch: Batch, start: np.ndarray) -> np.ndarray:
         """The minimisers (B, D), from `start` (D,) or (B, D)."""
         start = np.array(np.broadcast_to(start, batch.ridge.shape))
         if batch.lasso.any():
             return self._proximal(batch, start)
-        fitted, slow = self._quasi_newton(batch, start)
+        # Fits that share few rows gain nothing from sharing the products with them.
+        shared = np.count_nonzero(batch.weights) > 0.15 * batch.weights.size
+        fitted, slow = self._quasi_newton(batch, start) if shared else (start, np.arange(len(start)))
         for i in slow:
-            fitted[i] = newton(batch.take([i]), fitted[i], GAP * self.scale)[0]
+            fitted[i] = newton(batch.alone(i), fitted[i], self.gap)[0]
         return fitted
 
     def _quasi_newton(self, batch: Batch, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """L-BFGS on all at once. A step that fails is shortened in the next round, so no fit waits for another."""
-        fitted, open_ = point.copy(), np.arange(len(point))
-        value, gradient = batch.evaluate(point)
-        gradient = gradient @ self.basis.T
-        history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        length = np.ones(len(point))
+        """L-BFGS on all at once. Returns the coefficients, and the positions of the fits that are not done.
+
+        A step that fails is shortened in the next round, so no fit waits for another. The objectives are convex, so
+        the slope at a step's end tells whether it overshot; without values, single precision is enough.
+        """
+        problem, loss = batch.problem, batch.problem.loss
+        fitted, open_, ridge = point.copy(), np.arange(len(point)), batch.ridge
+        rows, weights, response = (
+            a.astype(self.rows.dtype, copy=False) for a in (self.rows, batch.weights[:, None], batch.response)
+        )
+
+        def white_gradient(at: np.ndarray) -> np.ndarray:
+            eta = (at.astype(rows.dtype).reshape(-1, problem.width) @ rows.T).reshape(
+                len(at), problem.outputs, -1
+            )
+            residuals = loss.gradient(eta, response).astype(rows.dtype, copy=False)
+            residuals *= weights
+            return (
+                (residuals.reshape(-1, problem.n) @ rows).reshape(len(at), -1) + ridge * at
+            ) @ self.basis.T
+
+        gradient, length = white_gradient(point), np.ones(len(point))
+        history = np.zeros(
+            (2, 0, *point.shape)
+        )  # steps and changes of the gradient, each over √(step·change)
         for _ in range(QUASI_NEWTON_STEPS):
             direction = _two_loop(gradient, history)
             decrease = -np.vecdot(gradient, direction)
-            if not (
-                going := np.maximum(decrease, np.vecdot(gradient, gradient)) > 2 * GAP * self.scale
-            ).all():
-                open_, point, value, gradient, direction, decrease, length = (
-                    each[going] for each in (open_, point, value, gradient, direction, decrease, length)
+            if not (going := np.maximum(decrease, np.vecdot(gradient, gradient)) > 2 * self.gap).all():
+                open_, point, gradient, direction, decrease, length, weights, ridge = (
+                    each[going]
+                    for each in (open_, point, gradient, direction, decrease, length, weights, ridge)
                 )
-                batch, history = (
-                    batch.take(going),
-                    [(s[going], y[going], rho[going]) for s, y, rho in history],
-                )
+                history, response = history[:, :, going], response if response.ndim == 2 else response[going]
                 if not len(open_):
                     break
             step = length[:, None] * direction
             trial = point + step @ self.basis
-            trial_value, trial_gradient = batch.evaluate(trial)
-            change = trial_gradient @ self.basis.T - gradient
+            change = white_gradient(trial) - gradient
             curvature = np.vecdot(step, change)
-            good = trial_value <= value - 1e-4 * length * decrease + 1e-15 * np.abs(value)
+            good = curvature <= 1.8 * length * decrease
             # A step that overshot still measures the curvature along it.
-            history = [
-                *history[1 - MEMORY :],
-                (step, change, np.divide(1, curvature, out=np.zeros(len(step)), where=curvature > 0)),
-            ]
-            point[good], value[good] = trial[good], trial_value[good]
+            pair = np.array([step, change]) / np.sqrt(np.where(curvature > 0, curvature, np.inf))[:, None]
+            history = np.concatenate([history[:, 1 - MEMORY :], pair[:, None]], axis=1)
+            point[good] = trial[good]
             gradient[good] += change[good]
             length = np.where(good, 1.0, 0.5 * length)
             fitted[open_] = point
@@ -194,11 +222,11 @@ class Refitter:
         return fitted
 
 
-def _two_loop(gradient: np.ndarray, history: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> np.ndarray:
-    direction, shares = -gradient, []
-    for step, change, rho in reversed(history):
-        shares.append(rho * np.vecdot(step, direction))
-        direction -= shares[-1][:, None] * change
-    for (step, change, rho), share in zip(history, reversed(shares), strict=True):
-        direction += (share - rho * np.vecdot(change, direction))[:, None] * step
+def _two_loop(gradient: np.ndarray, history: np.ndarray) -> np.ndarray:
+    direction, shares, pairs = -gradient, [], list(zip(*history, strict=True))
+    for step, change in reversed(pairs):
+        shares.append(np.vecdot(step, direction, keepdims=True))
+        direction -= shares[-1] * change
+    for (step, change), share in zip(pairs, reversed(shares), strict=True):
+        direction += (share - np.vecdot(change, direction, keepdims=True)) * step
     return direction

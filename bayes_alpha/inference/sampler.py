@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 from threadpoolctl import threadpool_limits
@@ -32,10 +33,16 @@ def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Mo
     β = centre + basis·white. σ is one but for a regression, where log σ = log_noise + white_noise / √(2·count).
     """
     with pm.Model() as model:
-        given = SimpleNamespace(**{name: pm.Data(name, value) for name, value in data.items()})
+        given = SimpleNamespace(**{name: pytensor.shared(value, name) for name, value in data.items()})
         beta = given.centre + given.basis @ pm.Flat("white", shape=len(data["centre"]))
-        eta = (beta @ given.columns)[None] if outputs == 1 else beta.reshape((outputs, -1)) @ given.columns
-        fit = (given.weights * loss.value(eta, given.response, PYTENSOR)).sum()
+        narrow = beta.astype(given.columns.dtype)
+        # PyTensor would make a matrix product of a vector, which is slower than this sum.
+        eta = (
+            (narrow[:, None] * given.columns).sum(axis=0, keepdims=True, acc_dtype=narrow.dtype)
+            if outputs == 1
+            else narrow.reshape((outputs, -1)) @ given.columns
+        )
+        fit = (given.weights * loss.value(eta, given.response, PYTENSOR)).sum(dtype="float64")
         fit += (0.5 * given.ridge * beta**2 + given.lasso * pt.abs(beta)).sum()
         if loss.is_regression:
             log_noise = given.log_noise + pm.Flat("white_noise") / pt.sqrt(2 * given.count)
@@ -44,11 +51,16 @@ def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Mo
     return model
 
 
+def _dtype(loss: Loss, name: str) -> type:
+    """Single precision for a classifier's rows halves the time, and disturbs the density by about 1e-4."""
+    return np.float32 if name in ("columns", "response", "weights") and not loss.is_regression else np.float64
+
+
 @lru_cache(maxsize=16)
 def _compiled(loss: Loss, outputs: int, size: int, dimensions: tuple[tuple[str, int], ...]) -> Any:
     """Compiled on placeholders, so that any data with this many coefficients reuse it."""
     shapes = {"columns": (size // outputs, 2), "response": (outputs, 2), "weights": (2,)}
-    data = {name: np.ones(shapes.get(name, (size,) * ndim)) for name, ndim in dimensions}
+    data = {name: np.ones(shapes.get(name, (size,) * ndim), _dtype(loss, name)) for name, ndim in dimensions}
     return nutpie.compile_pymc_model(linear_model(loss, outputs, data))
 
 
@@ -63,7 +75,7 @@ def sample(
 ) -> xr.DataTree:
     """Run NUTS. Options that nutpie does not share with `pm.sample` go through that, which compiles afresh."""
     outputs, options = len(data["response"]), {"tune": TUNE} | options
-    data = {name: np.array(value, dtype=float, order="C") for name, value in data.items()}
+    data = {name: np.array(value, dtype=_dtype(loss, name), order="C") for name, value in data.items()}
     with threadpool_limits(1, "blas"):  # the chains take the cores
         if options.keys() <= NUTPIE_OPTIONS:
             compiled = _compiled(

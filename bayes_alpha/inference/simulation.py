@@ -11,7 +11,7 @@ from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.tables.arrays import blocks
 from bayes_alpha.tables.progress import tracked
 
-BATCH_ELEMENTS = 2**17
+BATCH_ELEMENTS = 2**18
 # Two and a half logits a standard deviation: weak enough to leave a fit alone, and enough to keep it finite.
 PILOT_PRECISION = 2.5**-2
 

@@ -1,0 +1,182 @@
+"""Requested against achieved on retrained defenders, with the paper's method beside ours.
+
+    python benchmarks/calibration.py DATA_FOLDER [--only WORD ...] [--repeats 150] [--figure FILE]
+
+Each cell is the rate achieved when 0.90 is asked for, and after it that of the worse class. The last columns are
+over all the sets: the mean absolute error at 0.75, 0.90 and 0.95; the worst errors at 0.90 and 0.95; the largest
+standard error at 0.90; and the largest share of unreachable rows.
+"""
+
+import argparse
+import warnings
+from functools import partial
+
+import numpy as np
+import xarray as xr
+from sklearn.linear_model import LogisticRegression
+from tables import FURTHER, MAIN, load, synthetic
+
+import bayes_alpha as ba
+
+LEVELS = [0.75, 0.9, 0.95]
+PAPER = partial(ba.gaussian, plug_in=True)
+SAMPLED = {
+    "bootstrap": ba.bootstrap,
+    "posterior": partial(ba.posterior, draws=400, chains=2, cores=1),
+}
+SAMPLED_SETS = ["Spambase", "MAGIC", "German Credit", "Synthetic 10", "Synthetic 50"]
+CONDITIONS = {
+    "Defender ¼ the size": {"size": 0.25},
+    "Defender 4× the size": {"size": 4},
+    "Weak ridge (0.01)": {"ridge": 0.01},
+    "Strong ridge (100)": {"ridge": 100},
+}
+
+
+def run(table, repeats, *, size=1, ridge=1.0, frozen=False, **options):
+    X, y, n_train = table
+    if frozen:
+        half = np.random.default_rng(0).permutation(X.shape[1])[: X.shape[1] // 2]
+        options["constraints"] = ba.Constraints(frozen=half)
+    model = LogisticRegression(alpha=ridge, solver="newton-cholesky")
+    return ba.backtest(
+        model, X, y, alpha=LEVELS, n_train=n_train, n_defender=int(size * n_train), repeats=repeats, defenders=300,
+        random_state=0, progressbar=False, **options,
+    )  # fmt: skip
+
+
+def line(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def heading(title, *columns):
+    print(f"\n### {title}\n")
+    line(*columns)
+    line(*["---"] * len(columns))
+
+
+def summary_heading(title, names):
+    heading(title, "", *names, "Mean error", "Worst", "s.e.", "Unreachable")
+
+
+def summary(label, results):
+    every = xr.concat([result.drop_vars("class") for result in results], "set")
+    error, middle = every.achieved - every.alpha, every.sel(alpha=0.9)
+    pairs = zip(middle.achieved.values, middle.class_achieved.min("class").values, strict=True)
+    cells = [f"{overall:.2f} / {worse:.2f}" for overall, worse in pairs]
+    high = error.sel(alpha=[0.9, 0.95])
+    mean = ", ".join(f"{value:.3f}" for value in abs(error).mean("set").values)
+    worst = f"{float(high.min()):+.2f}, {float(high.max()):+.2f}"
+    line(
+        label,
+        *cells,
+        mean,
+        worst,
+        f"{float(middle.standard_error.max()):.3f}",
+        f"{float(every.unreachable.max()):.1%}",
+    )
+
+
+def against_paper(tables, repeats, direction):
+    heading(
+        f"Ours and the paper's, {direction} step",
+        "Data",
+        "0.75",
+        "0.90",
+        "0.95",
+        "Distance",
+        "Paper, 0.75",
+        "0.90",
+        "0.95",
+        "Distance",
+    )
+    results = {}
+    for name, table in tables.items():
+        results[name] = run(table, repeats, belief={"ours": ba.gaussian, "paper": PAPER}, direction=direction)
+        cells = []
+        for _, own in results[name].groupby("belief"):
+            cells += [f"{value:.3f}" for value in own.achieved.values[0]] + [
+                f"{own.distance.values[0, 1]:.2f}"
+            ]
+        line(name, *cells)
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder")
+    sections = ["optimal", "projection", "further", "bootstrap", "posterior", "small"]
+    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
+    parser.add_argument("--repeats", type=int, default=150)
+    parser.add_argument("--figure", help="where to draw requested against achieved for the optimal step")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    tables = {name: load(name, args.folder) for name in MAIN}
+
+    for direction in [each for each in ("optimal", "projection") if each in args.only]:
+        results = against_paper(tables, args.repeats, direction)
+        if args.figure and direction == "optimal":
+            draw(results, args.figure)
+        summary_heading(f"Other conditions, {direction} step", tables)
+        summary("As above", [result.sel(belief="ours") for result in results.values()])
+        norms = {"ℓ1": {"norm": 1}, "ℓ∞": {"norm": np.inf}, "Half frozen": {"frozen": True}}
+        for label, options in (CONDITIONS | (norms if direction == "optimal" else {})).items():
+            summary(
+                label, [run(table, args.repeats, direction=direction, **options) for table in tables.values()]
+            )
+
+    if "further" in args.only:
+        summary_heading("Further data", FURTHER)
+        for label, options in {"Raw units": {}, "Standard deviations": {"scale": "std"}}.items():
+            summary(label, [run(load(name, args.folder), args.repeats, **options) for name in FURTHER])
+
+    for name in [each for each in SAMPLED if each in args.only]:
+        summary_heading(f"`{name}`", SAMPLED_SETS)
+        summary(
+            "Optimal", [run(tables[each], args.repeats // 3, belief=SAMPLED[name]) for each in SAMPLED_SETS]
+        )
+
+    if "small" in args.only:
+        small_samples(args.repeats)
+
+
+def small_samples(repeats):
+    """Sixty rows of ten features with a strong signal, and next to no penalty: most samples are nearly separated."""
+    verdicts = []
+
+    def closed_form(*data, n_defender):
+        belief = ba.gaussian(*data, n_defender=n_defender)
+        verdicts.append(ba.diagnose(belief).gaussian_sound)
+        return belief
+
+    beliefs = {"gaussian": closed_form, "posterior": SAMPLED["posterior"]}
+    result = run(synthetic(10, 60, strength=4), repeats // 2, ridge=0.01, belief=beliefs)
+    heading("Small samples", "Belief", "0.75", "0.90", "0.95", "s.e.", "Unreachable at 0.90", "Distance")
+    for name in beliefs:
+        own = result.sel(belief=name)
+        middle = own.sel(alpha=0.9)
+        cells = (
+            f"{float(middle.standard_error):.3f}",
+            f"{float(middle.unreachable):.1%}",
+            f"{float(middle.distance):.2f}",
+        )
+        line(f"`{name}`", *[f"{value:.3f}" for value in own.achieved.values], *cells)
+    print(
+        f"\n`diagnose` calls the closed form sound for {sum(verdicts)} of these {len(verdicts)} surrogates."
+    )
+
+
+def draw(results, file):
+    mean = xr.concat([result[["achieved"]] for result in results.values()], "set").achieved
+    pooled = xr.Dataset(
+        {"achieved": mean.mean("set"), "standard_error": mean.std("set"), "requested": mean.alpha}
+    )
+    ax = ba.plots.calibration(pooled.assign_coords(belief=["bayes_alpha", "plug-in (Gubri, 2018)"]))
+    ax.set_title("Mean and spread over eight data sets")
+    ax.figure.savefig(file, dpi=110, bbox_inches="tight")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""The data sets of the calibration benchmarks, each with the size of its training sets."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.preprocessing import scale
+
+FILES = {
+    "Spambase": ("spambase", "spam", 2000),
+    "MAGIC": ("magic_gamma", "class", 2000),
+    "German Credit": ("german_credit", "credit_risk", 700),
+    "Bank Marketing": ("bank-full", "y", 3000),
+    "Adult": ("adult", "income", 3000),
+    "Pen digits": ("pendigits", "digit", 2000),
+}
+MAIN = [
+    "Spambase, raw",
+    "Spambase",
+    "MAGIC",
+    "German Credit",
+    "Bank Marketing",
+    "Adult",
+    "Synthetic 10",
+    "Synthetic 50",
+]
+FURTHER = ["MAGIC, raw", "German Credit, raw", "Adult, raw", "Breast cancer", "Digits", "Correlated 30"]
+
+
+class Table(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    n_train: int
+
+
+def synthetic(features, n_train, correlation=0.0, strength=2.0):
+    """Gaussian features and a logistic truth whose score has the standard deviation `strength`."""
+    rng = np.random.default_rng(features)
+    lags = np.abs(np.subtract.outer(np.arange(features), np.arange(features)))
+    X = rng.multivariate_normal(np.zeros(features), correlation**lags, 20_000, method="cholesky")
+    score = strength * scale(X @ rng.normal(size=features))
+    return Table(X, rng.binomial(1, expit(score + 0.3)), n_train)
+
+
+@cache
+def load(name, folder):
+    """Categories become 0/1 columns. Every column is standardised unless the name ends in ", raw"."""
+    if name.startswith("Synthetic"):
+        return synthetic(*{"10": (10, 2000), "50": (50, 1000)}[name[-2:]])
+    if name == "Correlated 30":
+        return synthetic(30, 600, correlation=0.8)
+    if name == "Breast cancer":
+        X, y = load_breast_cancer(return_X_y=True)
+        return Table(scale(X), y, 300)
+    if name == "Digits":
+        X, y = load_digits(return_X_y=True)
+        return Table(X / 16, y > 4, 800)
+    file, label, n_train = FILES[name.removesuffix(", raw")]
+    frame = pd.read_csv(Path(folder) / f"{file}.csv.gz", sep=";" if file == "bank-full" else ",")
+    y = pd.factorize(frame.pop(label), sort=True)[0]
+    X = pd.get_dummies(frame).to_numpy(dtype=float)
+    return Table(X if name.endswith("raw") else scale(X), y, n_train)
