@@ -24,7 +24,8 @@ from bayes_alpha.tables.progress import tracked
 ROWS, ROWS_OF_MANY_CLASSES = 200, 40
 ROWS_A_STEP = 50  # of the progress bar
 DEFENDERS = 100
-PYMC_REPEATS = 10
+FEW_REPEATS, MANY_REPEATS = 10, 100
+PYMC_CELLS = 10_000  # up to here, sampling a few more times costs seconds
 BACKTEST_CELLS = 30_000_000  # the default number of repeats fits about this many cells in all
 
 
@@ -47,7 +48,7 @@ class Audit:
 def run_audit(table: Table, settings: Settings) -> Audit:
     """Find how far each held-out row must move to leave the decision that the surrogate gives it."""
     constraints, seed, shown = _constraints(table, settings), settings.seed, interactive()
-    options = {
+    options: dict[str, Any] = {
         "alpha": settings.alpha,
         "norm": float(settings.norm),
         "scale": "std",
@@ -116,11 +117,12 @@ def _repeats(name: str, table: Table, settings: Settings) -> int:
     asked = settings.repeats if name == CLOSED_FORM else settings.pymc_repeats
     if asked is not None:
         return asked
+    cells = table.coefficients * len(table.y)
     if name == PYMC:
-        return 0 if CLOSED_FORM in settings.paths.names else PYMC_REPEATS
+        return FEW_REPEATS if cells <= PYMC_CELLS or CLOSED_FORM not in settings.paths.names else 0
     if table.y.nunique() > 2:
-        return 10
-    return int(np.clip(BACKTEST_CELLS // (table.width * len(table.y)), 10, 100))
+        return FEW_REPEATS
+    return int(np.clip(BACKTEST_CELLS // cells, FEW_REPEATS, MANY_REPEATS))
 
 
 def _constraints(table: Table, settings: Settings) -> ba.Constraints:

@@ -17,7 +17,7 @@ NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)")
 # A number with separators, a currency or a unit: 1,234.5, $12, (300), EUR 5, 12 kg, 7%.
 DRESSED_NUMBER = re.compile(r"[^\w]{0,3}([a-z]{1,3}\.? )?[-+]?\d[\d.,' ]*(e[-+]?\d+|[^\d_]{1,12}\d?)?")
 DATE = re.compile(r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|\d{1,2}[- ][a-z]{3,9}[- ]\d{2,4})([t ]\d.*)?")
-IDENTIFIER = re.compile(r"(.*[\W_])?(?i:id|uuid)|.*[a-z](ID|Id)")
+IDENTIFIER = re.compile(r"(.*[\W_])?(?i:id|uuid)|.*[a-z](ID|Id)|__index_level_\d+__")
 SERIAL = re.compile(r"(.* )?(index|key|no|nr|number|row|unnamed: 0|#)")
 
 
@@ -54,16 +54,15 @@ class Column:
 
     def why_unused(self) -> str | None:
         """Why a model should not see this column, if so."""
-        distinct = len(self.counts.index.difference(BLANK))
-        if not distinct or (distinct == 1 and not self.given):
+        if not self.given:
             return "empty"
-        if len(self.counts) == 1 or (self.all_numbers and len(set(self.values.values())) == 1):
+        if len(set(self.values.values()) if self.all_numbers else self.counts) == 1:
             return "constant"
         if IDENTIFIER.fullmatch(self.name) or self._is_serial():
             return "an identifier"
         if self.mostly(DATE):
             return "dates"
-        if not self.numeric and distinct > min(MOST_CATEGORIES, len(self.cells) / 2):
+        if not self.numeric and len(self.counts) > min(MOST_CATEGORIES, len(self.cells) / 2):
             return "free text or an identifier"
         return None
 
@@ -79,9 +78,10 @@ class Column:
         # Past 1e150 a variance overflows.
         wrong = [cell for cell in self.given if not abs(self.values.get(cell, np.inf)) < 1e150]
         if wrong:
+            row = self.cells.eq(wrong[0]).idxmax()
             comma = " If the comma is a decimal mark, pass --decimal-comma." * ("," in wrong[0])
             raise ValueError(
-                f"Column {self.name!r} looks like numbers, but data row {self.cells.eq(wrong[0]).idxmax()} has "
+                f"Column {self.name!r} looks like numbers, but data row {row} has "
                 f"{wrong[0][:60]!r}. Write plain, finite numbers, without units or thousands separators."
                 f"{comma} If these are not numbers, name the column in --categorical or --ignore."
             )

@@ -101,7 +101,7 @@ def _errors_as_messages() -> Iterator[None]:
 @app.command(cls=SeveralLevels)
 def audit(
     data: Annotated[
-        Path | None, typer.Argument(help="A CSV, TSV or Parquet file, gzipped or not.", metavar="[DATA]")
+        Path | None, typer.Argument(help="A CSV, TSV or Parquet file, gzipped or not.", metavar="DATA")
     ] = None,
     label: Annotated[str | None, _option("The column that holds the decision.", metavar="COLUMN")] = None,
     alpha: Annotated[
@@ -114,7 +114,11 @@ def audit(
     path: Annotated[Paths | None, _option("Default: closed-form for a file, both for the example.")] = None,
     norm: Annotated[Norm, _option("How the changes to several features add up.")] = Norm.TWO,
     ignore: Annotated[list[str] | None, _columns("Leave this column out of the model.", READING)] = None,
+    numeric: Annotated[list[str] | None, _columns("Read this column as numbers.", READING)] = None,
     categorical: Annotated[list[str] | None, _columns("Read this column as categories.", READING)] = None,
+    separator: Annotated[
+        str | None, _option("Between cells, if it is misjudged.", READING, metavar="CHAR")
+    ] = None,
     decimal_comma: Annotated[bool, _flag("--decimal-comma", "Numbers look like 12,5.", READING)] = False,
     frozen: Annotated[list[str] | None, _columns("This may not change.", ALLOWED)] = None,
     increasing: Annotated[list[str] | None, _columns("This may only rise.", ALLOWED)] = None,
@@ -138,7 +142,7 @@ def audit(
 ) -> None:
     """Find how fragile the decisions in a table are, and check the answer on retrained models.
 
-    Without DATA, it audits the diabetes data that scikit-learn ships.
+    Without DATA, it audits the breast cancer data that scikit-learn ships.
     """
     if (data is None) != (label is None):
         raise typer.BadParameter("give both a file and --label COLUMN, or neither for the example.")
@@ -168,8 +172,14 @@ def audit(
     from bayes_alpha.cli.table import make_table
 
     with _errors_as_messages():
-        cells = read_cells(data, label) if data and label is not None else example_cells()
-        table = make_table(cells, ignore or [], categorical or [], decimal_comma=decimal_comma)
+        cells = read_cells(data, label, separator) if data and label is not None else example_cells()
+        table = make_table(
+            cells,
+            ignore=ignore or (),
+            numeric=numeric or (),
+            categorical=categorical or (),
+            decimal_comma=decimal_comma,
+        )
         if out is not None:
             prepare_folder(out, data)
         findings = summarise(run_audit(table, settings))

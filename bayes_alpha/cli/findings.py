@@ -63,10 +63,10 @@ class Findings:
     @property
     def description(self) -> str:
         table = self.audit.table
-        return (
-            f"{counted(len(table.y), 'row')}, {counted(len(table.numeric), 'numeric feature')} and "
-            f"{len(table.categorical)} categorical, {table.y.nunique()} classes of {table.y.name!r}"
-        )
+        features = counted(len(table.numeric), "numeric feature")
+        if table.categorical:
+            features += f" and {len(table.categorical)} categorical"
+        return f"{counted(len(table.y), 'row')}, {features}, {table.y.nunique()} classes of {table.y.name!r}"
 
 
 def summarise(audit: Audit) -> Findings:
@@ -94,10 +94,10 @@ def _line(audit: Audit, path: str, alpha: float) -> Line:
 
 
 def _drivers(audit: Audit, after: pd.DataFrame) -> list[Driver]:
-    """Split the shift in the surrogate's log-odds, from the old decision to its best rival, among the features.
+    """Split among the features the shift in log-odds from the old decision to its best rival.
 
-    The model is additive, so a feature's part is what is lost when its change alone is undone. The sizes of the
-    changes would not do: under the ℓ∞ norm they are all alike.
+    The surrogate is additive, so a feature's part is what is lost when its change alone is undone. The sizes
+    of the changes would not do: under the ℓ∞ norm they are all alike.
     """
     before, rows = audit.X.loc[after.index], np.arange(len(after))
     old = pd.Index(audit.model.classes_).get_indexer(audit.decisions[after.index])
@@ -126,7 +126,7 @@ def _drivers(audit: Audit, after: pd.DataFrame) -> list[Driver]:
 def _notes(audit: Audit) -> list[str]:
     notes = list(audit.table.notes)
     if PYMC in audit.results and PYMC not in audit.backtests:
-        notes.append("PyMC was not backtested, as each repeat samples afresh. Ask with --pymc-repeats 20.")
+        notes.append("PyMC was not backtested, as each repeat samples afresh. Ask with --pymc-repeats 10.")
     if (
         CLOSED_FORM in audit.beliefs
         and not (record := ba.diagnose(audit.beliefs[CLOSED_FORM])).gaussian_sound

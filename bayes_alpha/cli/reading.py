@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 import pandas as pd
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_breast_cancer
 
 from bayes_alpha.cli.text import matching, printable
 from bayes_alpha.tables.rows import listing
@@ -17,12 +17,12 @@ MOST_BYTES, MOST_COLUMNS, MOST_CELLS = 100_000_000, 1000, 10_000_000
 LONGEST_LINE = 100_000
 HEADER_WITHIN = 30  # rows from the top
 
-# Every cell is read as text and no line is skipped, so that nothing is guessed but the separator and the quotes.
+# Every cell is read as text, and lines of any length are kept, so that only the separator is guessed.
 # No cell matches `nullstr`, which leaves NULL to mean that a line ended early.
-CSV = f"""FROM read_csv($1, header = false, skip = 0, comment = '', all_varchar = true, null_padding = true,
-    nullstr = chr(1), sample_size = -1, parallel = false, strict_mode = false, hive_partitioning = false,
-    max_line_size = {LONGEST_LINE})"""
-PARQUET = "SELECT COLUMNS(*)::VARCHAR FROM read_parquet($1, hive_partitioning = false)"
+CSV = f"""read_csv($1, header = false, all_varchar = true, null_padding = true, nullstr = chr(1),
+    quote = '"', escape = '"', comment = '', strict_mode = false, sample_size = -1, parallel = false,
+    hive_partitioning = false, max_line_size = {LONGEST_LINE}{{}})"""
+PARQUET = "read_parquet($1, hive_partitioning = false)"
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -36,47 +36,52 @@ class Cells:
 
 
 def example_cells() -> Cells:
-    """scikit-learn's diabetes data. The decision is whether the disease progressed more than the median."""
-    frame, progress = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
-    names = ["age", "sex", "bmi", "blood_pressure", "cholesterol", "ldl", "hdl", "cholesterol_to_hdl"]
-    frame.columns = [*names, "log_triglycerides", "glucose"]
-    frame["sex"] = frame["sex"].map({1: "group A", 2: "group B"})  # the source does not say which is which
-    frame["progression"] = (progress > progress.median()).map({True: "fast", False: "slow"})
-    return Cells("scikit-learn's diabetes data", frame.astype(str).set_axis(frame.index + 1), "progression")
+    """The ten mean measurements of scikit-learn's breast cancer data.
+
+    With all thirty columns the classes are nearly separated, and the closed form is not sound.
+    """
+    data = load_breast_cancer(as_frame=True)
+    frame = data.data.filter(like="mean ").rename(columns=lambda name: name.removeprefix("mean "))
+    text = frame.assign(diagnosis=data.target_names[data.target]).astype(str).set_axis(frame.index + 1)
+    return Cells("scikit-learn's breast cancer data", text, "diagnosis")
 
 
-def read_cells(path: Path, label: str) -> Cells:
-    """Read a CSV, TSV or Parquet file. Its header is the first row that names the label."""
-    grid = _grid(path).apply(_printable_column)
+def read_cells(path: Path, label: str, separator: str | None = None) -> Cells:
+    """Read a CSV, TSV or Parquet file. Its header is the fullest row near the top that names the label."""
+    grid = _grid(path, separator).apply(_printable_column)
     grid = grid[grid.fillna("").ne("").any(axis=1)]
     if grid.empty:
         raise ValueError(f"{path} is empty.")
     top = grid.head(HEADER_WITHIN).fillna("").to_numpy().tolist()
-    for place, row in enumerate(top):
-        if sum(map(bool, row)) > 1 and (found := matching(label, row)):
+    filled = [[cell for cell in row if cell] for row in top]
+    # Details above a table may name the label too, but in fewer cells.
+    places = sorted(range(len(top)), key=lambda place: -len(filled[place]))
+    for place in places:
+        if len(filled[place]) > 1 and (found := matching(label, filled[place])):
             return Cells(printable(path.name), _under_header(grid.iloc[place:]), found)
-    widest = [cell for cell in max(top, key=lambda row: sum(map(bool, row))) if cell]
-    if len(widest) == 1:
-        raise ValueError(
-            f"{path} reads as one column, {widest[0][:80]!r}. It needs a label and features, separated "
-            "throughout by commas, semicolons, tabs or bars."
-        )
-    raise ValueError(f"{path} has no column named {label!r}. Its header seems to be {listing(widest, 60)}.")
+    widest = [cell[:80] for cell in filled[places[0]]]
+    fault = "reads as one column" if len(widest) == 1 else f"has no column named {label!r}"
+    raise ValueError(
+        f"{path} {fault}. Its header seems to be {listing(widest, 60)}. If the cells are split wrongly, "
+        "name the --separator."
+    )
 
 
-def _grid(path: Path) -> pd.DataFrame:
+def _grid(path: Path, separator: str | None) -> pd.DataFrame:
     """Every row of the file as text, the header included."""
     name = path.name.lower()
     kind = Path(name.removesuffix(".gz")).suffix
     if kind in (".xlsx", ".xls", ".ods", ".zip", ".json"):
         raise ValueError(f"{path} is not a CSV, TSV or Parquet file. Save the table as one of these.")
     is_parquet = kind in (".parquet", ".pq")
+    given = [separator] if separator and not is_parquet else []
+    source = PARQUET if is_parquet else CSV.format(", delim = $2" if given else "")
     # DuckDB gets a copy under a name of ours, so that it never takes the user's for a pattern or an address.
     with TemporaryDirectory() as folder, duckdb.connect(config={**OFFLINE, "temp_directory": folder}) as db:
         copy = Path(folder, "table")
         copy.write_bytes(_content(path, gzipped=name.endswith(".gz")))
         try:
-            found = db.execute(PARQUET if is_parquet else CSV, [str(copy)])
+            found = db.execute(f"SELECT COLUMNS(*)::VARCHAR FROM {source}", [str(copy), *given])
             names = [column[0] for column in found.description]
             if len(names) > MOST_COLUMNS:
                 raise _too_large(path, f"{MOST_COLUMNS:,} columns")
@@ -114,7 +119,7 @@ def _printable_column(column: pd.Series) -> pd.Series:
 
 
 def _under_header(grid: pd.DataFrame) -> pd.DataFrame:
-    """The rows below the first, under its names. A line of another length would put cells in wrong columns."""
+    """The rows below the first, under its names. A ragged line would put cells in the wrong columns."""
     names = pd.Index(grid.iloc[0].fillna(""))
     body = grid.iloc[1:].set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(grid)))
     named = names != ""

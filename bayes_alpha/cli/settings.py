@@ -24,7 +24,7 @@ class Norm(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The command's options, with columns as the user typed them. A count of None is chosen from the table."""
+    """The command's options, with columns as typed. A count of None is chosen from the table's size."""
 
     alpha: list[float]
     paths: Paths

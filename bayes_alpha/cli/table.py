@@ -53,20 +53,28 @@ def named_columns(typed: Iterable[str], names: Iterable[str], option: str) -> li
     return found
 
 
-def make_table(cells: Cells, ignore: list[str], categorical: list[str], *, decimal_comma: bool) -> Table:
+def make_table(
+    cells: Cells,
+    *,
+    ignore: Iterable[str] = (),
+    numeric: Iterable[str] = (),
+    categorical: Iterable[str] = (),
+    decimal_comma: bool = False,
+) -> Table:
     """Decide what each column holds, and refuse a table that cannot be audited."""
     notes: list[str] = []
     y = _labels(Column(cells.text[cells.label], decimal_comma=decimal_comma), notes)
     text = cells.text.loc[y.index].drop(columns=cells.label)
-    ignore = named_columns(ignore, text, "--ignore")
-    categorical = named_columns(categorical, text, "--categorical")
+    unused = dict.fromkeys(named_columns(ignore, text, "--ignore"), "as asked")
+    is_number = dict.fromkeys(named_columns(numeric, text, "--numeric"), True)
+    is_number |= dict.fromkeys(named_columns(categorical, text, "--categorical"), False)
 
-    features, unused = {}, dict.fromkeys(ignore, "as asked")
-    for name in text.columns.difference(ignore, sort=False):
+    features = {}
+    for name in text.columns.difference(list(unused), sort=False):
         column = Column(text[name], decimal_comma=decimal_comma)
-        if name not in categorical and (reason := column.why_unused()):
+        if name not in is_number and (reason := column.why_unused()):
             unused[name] = reason
-        elif name not in categorical and column.numeric:
+        elif is_number.get(name, column.numeric):
             features[name] = column.numbers()
         else:
             features[name] = _categories(column, notes)
@@ -99,20 +107,20 @@ def _labels(column: Column, notes: list[str]) -> pd.Series:
         notes.append(f"Left out {counted(absent, 'row')} without a label.")
     if len(y) < FEWEST_ROWS:
         raise ValueError(
-            f"The table has {counted(len(y), 'row')} with a label in {column.name!r}. An audit needs at least "
-            f"{FEWEST_ROWS}."
+            f"The table has {counted(len(y), 'row')} with a label in {column.name!r}. An audit needs "
+            f"at least {FEWEST_ROWS}."
         )
     counts = y.value_counts()
     if not 2 <= len(counts) <= MOST_CLASSES:
         raise ValueError(
-            f"The label {column.name!r} has {counted(len(counts), 'distinct value')}. Name a column that holds "
-            f"a decision, with 2 to {MOST_CLASSES} classes."
+            f"The label {column.name!r} has {counted(len(counts), 'distinct value')}. Name a column that "
+            f"holds a decision, with 2 to {MOST_CLASSES} classes."
         )
     if counts.min() < FEWEST_IN_CLASS:
         rare = counts.idxmin()
         raise ValueError(
-            f"The label {column.name!r} is {rare[:60]!r} in only {counted(counts.min(), 'row')}, first in data "
-            f"row {y.eq(rare).idxmax()}. A class needs {FEWEST_IN_CLASS}. Correct or remove such rows."
+            f"The label {column.name!r} is {rare[:60]!r} in only {counted(counts.min(), 'row')}, first in "
+            f"data row {y.eq(rare).idxmax()}. A class needs {FEWEST_IN_CLASS}. Correct or remove such rows."
         )
     return y
 

@@ -13,8 +13,8 @@ NORMS = {1: "ℓ1", 2: "ℓ2", np.inf: "ℓ∞"}
 def flip_curve(result: Results, ax: Axes | None = None) -> Axes:
     """Draw the share of rows that flip with probability α, against the budget; one line a level.
 
-    The share is of all rows. A line starts at those that need no change, and stops short of 100% by the unreachable
-    ones, which the legend counts.
+    The share is of all rows. A line starts at those that need no change, and stops short of 100% by the
+    unreachable ones, which the legend counts.
 
     Parameters
     ----------

@@ -51,7 +51,7 @@ def calibration(backtest_result: Results, ax: Axes | None = None) -> Axes:
     levels = np.concatenate([result["alpha"].values for _, result in series])
     ends = [max(levels.min() - 0.03, 0), min(levels.max() + 0.03, 1)]
     ax.plot(ends, ends, color="0.5", linestyle="--", linewidth=1, zorder=1, label="as requested")
-    ax.set(xlabel=LEVEL, ylabel="Achieved on retrained defenders (± 2 s.e.)")
+    ax.set(xlabel=LEVEL, ylabel=f"Achieved probability (± {ERRORS} s.e.)")
     legend(ax)
     return ax
 

@@ -1,24 +1,29 @@
 """The intensity λ*: against the level, over the rows, and against the defender's penalty."""
 
+import math
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.transforms import Transform
 
 from bayes_alpha.plots.results import Results, by_level, checked, labelled, row_position, unreachable
-from bayes_alpha.plots.style import LEVEL, axes, caption, colour, legend, plain, point_style
+from bayes_alpha.plots.style import LEVEL, axes, colour, legend, plain, point_style
 
 INTENSITY = "Intensity λ*"
 MOST_COUNTS = 10  # written along the top of the axes; more would collide
 MOST_MARKERS = 15
+# A row near the boundary has a short δ₀ and a huge intensity. Such tails would flatten the rest.
+FARTHEST = 5
 
 
 def intensity_curve(result: Results, row: Hashable | None = None, ax: Axes | None = None) -> Axes:
     """Draw the intensity against α: of one row, or the median with the first and last deciles.
 
-    An unreachable row counts as an infinite intensity, so a median may end and a band may leave the picture. Such
-    rows are counted along the top.
+    Unreachable rows are counted along the top, and rank as infinite intensities, so a median may end. A band
+    is cut off at five times the greatest median.
 
     Parameters
     ----------
@@ -82,8 +87,8 @@ def intensity_by_regularization(results: Mapping[float, xr.Dataset], ax: Axes | 
 def intensity_distribution(result: Results, ax: Axes | None = None) -> Axes:
     """Draw a violin of the rows' intensities for each level, or for each result of a mapping.
 
-    A violin holds the rows that have an intensity, and the unreachable ones are counted under it. The bar marks the
-    median of all rows.
+    Unreachable rows are counted under each violin, and outliers beyond five times the greatest upper
+    quartile above it. The bar marks the median of all rows.
 
     Parameters
     ----------
@@ -97,25 +102,31 @@ def intensity_distribution(result: Results, ax: Axes | None = None) -> Axes:
     """
     series = by_level(result)
     intensities = [_intensities(level) for _, level in series]
+    reached = [values[np.isfinite(values)] for values in intensities]
+    limit = FARTHEST * max((np.quantile(each, 0.75) for each in reached if len(each)), default=0) or np.inf
     ax, ticks = axes(ax), []
     for i, ((label, level), values) in enumerate(zip(series, intensities, strict=True)):
-        finite = values[np.isfinite(values)]
+        finite = values[np.isfinite(values) & (values <= limit)]
+        if beyond := len(reached[i]) - len(finite):
+            ax.plot(i, limit, "^", color=colour(i))
+            _write(ax, f"{beyond:,} higher", (i, limit), ax.transData)
         if len(np.unique(finite)) > 1:
             for body in ax.violinplot([finite], [i], widths=0.8, showextrema=False)["bodies"]:  # type: ignore[attr-defined]
                 body.set(facecolor=colour(i), edgecolor=colour(i), alpha=0.5)
         elif len(finite):
             ax.plot(i, finite[0], "o", color=colour(i))
-        ax.plot([i - 0.15, i + 0.15], [_deciles(values)[1]] * 2, color="black", label=None if i else "median")
+        ax.plot([i - 0.15, i + 0.15], [_deciles(values)[1]] * 2, color="black")
         lines = label.split(", ") if len(series) > 3 else [label]
         if missed := unreachable(level):
             lines += [f"{missed:,} of {level.sizes['row']:,}", "unreachable"]
         if undefined := level.sizes["row"] - len(values):
             lines.append(f"{undefined:,} without δ₀")
         ticks.append("\n".join(lines))
-    ax.set_xticks(range(len(ticks)), ticks, fontsize="small" if len(ticks) > 5 else None)
+    ax.set_xticks(range(len(ticks)), ticks, fontsize="small" if len(ticks) > 3 else None)
+    ax.margins(y=0.1)
     alone = isinstance(result, xr.Dataset)
-    ax.set(xlim=(-0.6, len(ticks) - 0.4), xlabel=LEVEL if alone else "", ylabel=INTENSITY)
-    legend(ax)
+    ax.set(xlim=(-0.6, len(ticks) - 0.4), xlabel=LEVEL if alone else "")
+    ax.set_ylabel(f"{INTENSITY} (bar: median)")
     return ax
 
 
@@ -128,58 +139,44 @@ def _intensities(level: xr.Dataset) -> np.ndarray:
 
 
 def _deciles(values: np.ndarray) -> np.ndarray:
-    """The first decile, the median and the last decile; not interpolated, since a neighbour may be infinite."""
+    """The first decile, the median and the last; not interpolated, since a neighbour may be infinite."""
     return np.quantile(values, [0.1, 0.5, 0.9], method="inverted_cdf")
 
 
 def _bands(series: list[tuple[str, np.ndarray, list[xr.Dataset]]], ax: Axes | None) -> Axes:
-    """For each (label, x, one level's rows at each x): the median, its band, and the count of unreachable rows."""
+    """For each (label, x, one level's rows at each x): the median, its band, and the unreachable rows."""
     deciles = [np.array([_deciles(_intensities(level)) for level in levels]).T for _, _, levels in series]
-    counts = [np.array([unreachable(level) for level in levels]) for _, _, levels in series]
-    highest = max(each[np.isfinite(each)].max(initial=0) for each in deciles) or 1.0
-    # An infinite decile runs into the strip at the top, where each series has a line for its counts.
-    strip = min(0.06 * sum(missed.any() for missed in counts), 0.5)
-    ceiling, ax, used = 1.08 * highest, axes(ax), 0
-    several = any(level.sizes["row"] > 1 for _, _, levels in series for level in levels)
-    for i, ((label, x, levels), (low, median, high), missed) in enumerate(
-        zip(series, deciles, counts, strict=True)
-    ):
-        style = point_style(i) | ({"marker": ""} if len(x) > MOST_MARKERS else {})
+    totals = {level.sizes["row"] for _, _, levels in series for level in levels}
+    every = np.nan_to_num(np.hstack(deciles), posinf=0)
+    ceiling = 1.05 * (min(every.max(), FARTHEST * every[1].max()) or every.max() or 1.0)
+    ax, several, strip = axes(ax), totals != {1}, 0.0
+    for i, ((label, x, levels), (low, median, high)) in enumerate(zip(series, deciles, strict=True)):
+        style: dict[str, Any] = point_style(i) | ({"marker": ""} if len(x) > MOST_MARKERS else {})
         ax.plot(x, median, label=label or None, **style)
         if several and len(x) > 1:
             ax.fill_between(x, *np.minimum([low, high], ceiling), color=colour(i), alpha=0.15, linewidth=0)
         elif several:
             ax.vlines(x, *np.minimum([low, high], ceiling), color=colour(i), alpha=0.4)
-        if missed.any():
-            totals = {level.sizes["row"] for level in levels}
-            note = f"unreachable rows of {totals.pop():,}" if len(totals) == 1 else "unreachable rows"
-            height = 0.97 - 0.06 * used
-            _count(
-                ax, x, missed, height, colour(i), caption(label, note if several else "unreachable"), several
-            )
-            used += 1
-    ax.set_ylim(0, max(ceiling / (1 - strip), ax.get_ylim()[1] * (not ax.get_autoscaley_on())))
-    ax.set_ylabel(f"{INTENSITY}: median, first and last deciles" if several else INTENSITY)
+        if (missed := np.array([unreachable(level) for level in levels])).any():
+            strip += min(0.08, 0.5 / len(series))  # each series counts on a line of its own, above the bands
+            _count(ax, x, missed, 1.01 - strip, colour(i), written=several)
+    if strip:
+        among = f" rows, of {max(totals):,}" if len(totals) == 1 else " rows"
+        ax.plot([], [], "x", color="0.3", markersize=5, label="unreachable" + among * several)
+    ax.set_ylim(0, max(ceiling / (1 - strip), 0 if ax.get_autoscaley_on() else ax.get_ylim()[1]))
+    ax.set_ylabel(f"{INTENSITY} (median, 10–90%)" if several else INTENSITY)
     legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 1 - strip))
     return ax
 
 
-def _count(
-    ax: Axes, x: np.ndarray, missed: np.ndarray, height: float, shade: str, label: str, written: bool
-) -> None:
+def _count(ax: Axes, x: np.ndarray, missed: np.ndarray, height: float, shade: str, *, written: bool) -> None:
     """A cross near the top of the axes wherever rows are unreachable, with their number."""
     top, shown = ax.get_xaxis_transform(), np.flatnonzero(missed)
-    if written:
-        shown = shown[::-1][:: -(-len(x) // MOST_COUNTS)]
-    ax.plot(x[shown], [height] * len(shown), "x", color=shade, markersize=5, transform=top, label=label)
-    for j in shown if written else ():
-        ax.annotate(
-            f"{missed[j]:,}",
-            (x[j], height),
-            (-5, 0),
-            xycoords=top,
-            textcoords="offset points",
-            ha="right",
-            va="center",
-            fontsize="x-small",
-        )
+    ax.plot(x[shown], [height] * len(shown), "x", color=shade, markersize=4, transform=top)
+    for j in shown[:: -math.ceil(len(x) / MOST_COUNTS)] if written else ():
+        _write(ax, f"{missed[j]:,}", (x[j], height), top)
+
+
+def _write(ax: Axes, text: str, point: tuple[float, float], transform: Transform) -> None:
+    """Small text just above a marker."""
+    ax.annotate(text, point, (0, 4), transform, "offset points", ha="center", fontsize="x-small")

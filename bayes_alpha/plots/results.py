@@ -1,6 +1,7 @@
 """Checking what a picture was given, and finding a row or a level in it."""
 
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,7 +10,7 @@ from bayes_alpha.plots.style import caption, plain
 from bayes_alpha.tables.coordinates import row_index
 from bayes_alpha.tables.rows import listing
 
-type Results = xr.Dataset | Mapping[Hashable, xr.Dataset]
+type Results = xr.Dataset | Mapping[Any, xr.Dataset]
 
 # A variable by which each function's Dataset is known.
 SIGNATURES = {

@@ -24,8 +24,8 @@ def changes(
 ) -> Axes:
     """Draw what changed in one row: a bar for each number that moved, and a diamond for each category.
 
-    Bars are in standard deviations of X's columns, or in raw units if one that moved is constant there. Each has
-    its values before and after beside it. Changes beyond the fifteen largest are counted in the axis label.
+    Bars are in standard deviations of X's columns, or in raw units if one that moved is constant there. Each
+    has its values before and after beside it. Changes past the first fifteen are counted in the axis label.
 
     Parameters
     ----------
@@ -59,14 +59,14 @@ def changes(
     ax.set_title(f"Row {plain(row)} at α = {level['alpha'].item():g}")
     ax.set(xlabel="Change", ylabel="Feature", yticks=[])
     if status != "solved":
-        text = "Unreachable: the best" if status == "unreachable" else "No change is needed: the"
+        text = "Unreachable.\nThe best" if status == "unreachable" else "No change is needed.\nThe"
         ax.text(0.5, 0.5, f"{text} probability is {probability:.3g}", ha="center", transform=ax.transAxes)
         ax.set_xticks([])
         return ax
 
     before, after = pd.DataFrame(dense(take_rows(table, np.array([position])))).astype(object), point
     old, new = before.to_numpy()[0], after.astype(object).to_numpy()[0]
-    moved = [j for j in np.flatnonzero(pd.notna(old) & pd.notna(new)) if _differ(old[j], new[j])]
+    moved = [j for j in np.flatnonzero(pd.notna(old) & pd.notna(new)).tolist() if _differ(old[j], new[j])]
     switched = [j for j in moved if j in layout.categories]
     shifted = [j for j in moved if j not in layout.categories]
     columns = table.iloc[:, shifted] if isinstance(table, pd.DataFrame) else table[:, shifted]
@@ -78,7 +78,7 @@ def changes(
     for k in np.argsort(-abs(steps), kind="stable"):
         lines.append((shifted[k], steps[k], _before_and_after(old[shifted[k]], new[shifted[k]])))
     _draw(ax, [(plain(layout.name(j)), step, text) for j, step, text in lines[:MOST_SHOWN]], len(switched))
-    hidden = f" ({len(lines) - MOST_SHOWN:,} smaller not shown)" if len(lines) > MOST_SHOWN else ""
+    hidden = f" ({len(lines) - MOST_SHOWN:,} more not shown)" if len(lines) > MOST_SHOWN else ""
     ax.set_xlabel(f"Change, in {'standard deviations' if standardised else 'raw units'}{hidden}")
     return ax
 
