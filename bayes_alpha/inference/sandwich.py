@@ -1,6 +1,7 @@
 """The sampling noise of a fit, to first order: β̂ ≈ A⁻¹(Hβ + ε), with A = H + P and ε ~ N(0, J)."""
 
 from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg
@@ -40,22 +41,16 @@ class Sandwich:
         return linalg.cho_solve((self.factor, True), right, check_finite=False)
 
     @cached_property
-    def leverage(self) -> np.ndarray:
-        """How much each observation's own response moves its fitted value, (n,)."""
-        problem = self.problem
-        whitener = self.whiten(np.eye(problem.size)).reshape(problem.size, problem.outputs, problem.width)
-        leverage = np.zeros(problem.n)
-        for block, rows in problem.row_blocks():
-            if problem.outputs == 1:
-                white = rows @ whitener[:, 0].T
-                leverage[block] = np.vecdot(white, white) * self.information[0, 0, block]
-                continue
-            for a, b in np.ndindex(problem.outputs, problem.outputs):
-                leverage[block] += (
-                    np.vecdot(rows @ (whitener[:, a].T @ whitener[:, b]), rows)
-                    * self.information[a, b, block]
-                )
-        return leverage * problem.surrogate.weights
+    def reach(self) -> np.ndarray:
+        """How far an observation's residual moves its own scores: its weight times z̃ᵀA⁻¹z̃, (C, C, n)."""
+        problem, count = self.problem, self.problem.outputs
+        whitener = self.whiten(np.eye(problem.size)).reshape(problem.size, count, problem.width)
+        reach = np.empty((count, count, problem.n))
+        for a, b in combinations_with_replacement(range(count), 2):
+            form = whitener[:, a].T @ whitener[:, b]
+            for block, rows in problem.row_blocks():
+                reach[a, b, block] = reach[b, a, block] = np.vecdot(rows @ form, rows)
+        return reach * problem.surrogate.weights
 
     @cached_property
     def freedom(self) -> float:
@@ -86,13 +81,6 @@ class Sandwich:
         return self.solve(square_root(self.dispersion * self.curvature))
 
     @cached_property
-    def expected_noise(self) -> np.ndarray:
-        """J, if the model is right."""
-        return self.problem.gram(
-            self.dispersion * expected_squares(self.problem.surrogate, self.eta, self.information)
-        )
-
-    @cached_property
     def noise(self) -> np.ndarray:
         """J: in every direction, the larger of what the model expects and what leaving out single rows shows.
 
@@ -100,8 +88,15 @@ class Sandwich:
         contradict the fit are rare enough to be missing from the sample.
         """
         problem, surrogate = self.problem, self.problem.surrogate
-        expected = self.expected_noise
-        left_out = self.residuals * surrogate.weights / (1 - np.minimum(self.leverage, MOST_LEVERAGE))
+        squares = self.dispersion * expected_squares(surrogate, self.eta, self.information)
+        if not problem.loss.is_regression:
+            # Where classes are separated, a contrary row is a rare event that can at most reverse the scores,
+            # whereas a linear response to it would be without bound.
+            room = 4 * (np.vecdot(self.eta, self.eta, axis=0) + 1)
+            squares = squares * room / np.maximum(room, np.trace(self.reach))
+        expected = problem.gram(squares)
+        leverage = np.einsum("abn,abn->n", self.reach, self.information)
+        left_out = self.residuals * surrogate.weights / (1 - np.minimum(leverage, MOST_LEVERAGE))
         more = self.excess(problem.gram(left_out[:, None] * left_out * surrogate.counts) - expected)
         noise = expected + more @ more.T
         if surrogate.noisy:

@@ -5,7 +5,9 @@ along it. A posterior under a prior that fits the coefficients is immune to that
 steps below.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,9 @@ TAIL = 4  # the Student-t prior's degrees of freedom
 REWEIGHTINGS = 8
 # Multiples of the most likely prior variance, among which the balancing one is sought.
 MULTIPLES = np.exp(np.arange(-3, 10, 0.1))
+
+
+type Step = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,12 @@ class Evidence:
         reduced = design @ self.lift
         self.information, self.score = reduced.T @ reduced, reduced.T @ observed
 
+        self.response = sandwich.solve(sandwich.curvature)
+        scores = (sandwich.eta - problem.surrogate.cut) / np.sqrt(sandwich.dispersion)
+        self.row_metric = np.kron(
+            np.eye(problem.outputs), problem.gram((row_emphasis(scores) * problem.weights)[None, None])
+        )
+
     def spectrum(self, shape: np.ndarray, settled: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """e and V such that the prior precision diag(settled + shape/τ) gives the covariance V diag(1/(e + 1/τ)) Vᵀ."""
         root = np.sqrt(shape)
@@ -61,8 +72,9 @@ class Evidence:
         values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
         return np.maximum(values, 0), vectors / root[:, None]
 
-    def likeliest(self, shape: np.ndarray, values: np.ndarray, vectors: np.ndarray) -> float:
-        """The τ of the greatest marginal likelihood."""
+    def fitted(self, shape: np.ndarray) -> np.ndarray:
+        """The multiple of `shape` that has the greatest marginal likelihood as the prior's precision."""
+        values, vectors = self.spectrum(shape)
         # From a prior that swamps the best-known direction to one that leaves the typical one alone.
         least, most = (
             0.1 / (values[-1] + 1e-300),
@@ -70,12 +82,12 @@ class Evidence:
         )
         taus = np.exp(np.arange(np.log(least), np.log(most), 0.15))[:, None]
         scores = (vectors.T @ self.score) ** 2
-        return float(taus[(np.log1p(taus * values) - scores / (values + 1 / taus)).sum(axis=1).argmin(), 0])
+        return shape / taus[(np.log1p(taus * values) - scores / (values + 1 / taus)).sum(axis=1).argmin(), 0]
 
     def heavy_tailed(self, shape: np.ndarray) -> tuple[float, np.ndarray]:
         """τ, and each slope's share of the prior precision, under a Student-t prior; by expectation maximisation."""
         outputs = self.sandwich.problem.outputs
-        tau, shares = self.likeliest(shape, *self.spectrum(shape)), np.ones(len(shape))
+        tau, shares = float(shape[0] / self.fitted(shape)[0]), np.ones(len(shape))
         for _ in range(REWEIGHTINGS):
             factor = linalg.cholesky(
                 self.information + np.diag(shape * shares / tau), lower=True, check_finite=False
@@ -100,15 +112,17 @@ def penalty_units(sandwich: Sandwich) -> np.ndarray:
 
 
 def population(sandwich: Sandwich, noise: np.ndarray) -> Population:
-    """The posterior whose shrinkage is balanced in the penalty's units, and then in standard deviations."""
-    problem, evidence = sandwich.problem, Evidence(sandwich, noise)
-    units = penalty_units(sandwich)
+    """The posterior whose shrinkage is balanced for three kinds of step, each adding to the prior's precision.
+
+    They are the Euclidean step in the penalty's units, the same in standard deviations, and the step that moves
+    every feature equally far, which the small coefficients spoil and which therefore shrinks mostly those.
+    """
+    evidence, units = Evidence(sandwich, noise), penalty_units(sandwich)
     tau, shares = evidence.heavy_tailed(units)
-    found = _balanced(evidence, units, shares, tau)
+    found = _balanced(evidence, units * shares / tau, None, partial(_euclidean, units))
     if np.ptp(np.log(units)) > 0.01:
-        tau = evidence.likeliest(shares, *evidence.spectrum(shares))
-        found = _balanced(evidence, np.ones(len(units)), shares, tau, found.precision[problem.is_slope])
-    return found
+        found = _balanced(evidence, evidence.fitted(shares), found, partial(_euclidean, np.ones(len(units))))
+    return _balanced(evidence, evidence.fitted(units * shares**2) / np.e**2, found, partial(_even, units))
 
 
 class Forecast(NamedTuple):
@@ -133,40 +147,54 @@ def forecast(sandwich: Sandwich, noise: np.ndarray, ratio: float) -> Forecast:
     )
 
 
-def _balanced(
-    evidence: Evidence, metric: np.ndarray, shares: np.ndarray, tau: float, settled: np.ndarray | float = 0.0
-) -> Population:
-    """Choose the prior's variance so that steps in `metric` are overstated no more than the rows' own scores.
+def _euclidean(units: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The step along the slopes `means`, and the derivative of each of its entries by that slope."""
+    return units * means, np.broadcast_to(units, means.shape)
 
-    With θ the mean of the fit and μ its posterior mean, Stein's identity estimates θᵀMμ without bias as
-    β̂ᵀMμ − tr(MC), for any M. The ratio θᵀMμ / μᵀMμ must be the same for a step as for the rows.
+
+def _even(units: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for the step along their signs, which are softened over a third of a standard error."""
+    softening = variances / 9 + 1e-300
+    size = np.sqrt(means**2 + softening)
+    return np.sqrt(units) * means / size, np.sqrt(units) * (softening / size**2) / size
+
+
+def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, step: Step) -> Population:
+    """Add a multiple of `shape` to the prior's precision, so that `step` is overstated no more than a row's score.
+
+    With θ the mean of the fit, and μ and C its posterior mean and covariance, Stein's identity estimates θᵀd(μ)
+    without bias as β̂ᵀd − tr(C·∂d/∂μ), for any direction d. The ratio θᵀd / μᵀd must be the same for the step as for
+    the rows. If no multiple achieves that, the first balance takes the closest, and a later one adds nothing.
     """
     sandwich, problem = evidence.sandwich, evidence.sandwich.problem
-    shape, taus = metric * shares, tau * MULTIPLES
+    slope = problem.is_slope
+    settled = 0.0 if before is None else before.precision[slope]
     values, vectors = evidence.spectrum(shape, settled)
-    variances = 1 / (values + 1 / taus[:, None])
+    variances = 1 / (values + 1 / MULTIPLES[:, None])
     weights = variances * (vectors.T @ evidence.score)
     directions = evidence.lift @ vectors
 
-    fitted = sandwich.solve(
-        sandwich.curvature @ np.column_stack([evidence.offset, evidence.loose, directions])
-    )
+    # One candidate for each multiple: the mean of the fit, and its covariance loose·looseᵀ + spread·variances·spreadᵀ.
+    fitted = evidence.response @ np.column_stack([evidence.offset, evidence.loose, directions])
     loose, spread = np.split(fitted[:, 1:], [evidence.loose.shape[1]], axis=1)
     means = fitted[:, 0] + weights @ spread.T
 
-    def truthfulness(M: np.ndarray) -> np.ndarray:
-        trace = np.sum(loose * (M @ loose)) + variances @ np.einsum("ij,ij->j", spread, M @ spread)
-        weighted = means @ M
-        return (weighted @ problem.estimate - trace) / (np.vecdot(weighted, means) + 1e-300)
+    rows = evidence.row_metric
+    trace = np.sum(loose * (rows @ loose)) + variances @ np.vecdot(spread, rows @ spread, axis=0)
+    of_rows = (means @ (rows @ problem.estimate) - trace) / (np.vecdot(means @ rows, means) + 1e-300)
+    errors = variances @ (spread[slope] ** 2).T
+    along, derivative = step(means[:, slope], errors)
+    of_steps = (along @ problem.estimate[slope] - np.vecdot(errors, derivative)) / (
+        np.vecdot(along, means[:, slope]) + 1e-300
+    )
+    if before is not None and (of_steps < of_rows).all():
+        return before
 
-    step_metric = np.zeros(problem.size)
-    step_metric[problem.is_slope] = metric
-    of_rows, of_steps = truthfulness(_row_metric(sandwich)), truthfulness(np.diag(step_metric))
     best = least_shrinkage(of_steps - of_rows)
     # The scale does not change a decision, but the defender's noise is added on the scale of the fit.
     scale = 1.0 if problem.surrogate.cut else float(np.clip(of_rows[best], 0.5, 2))
     precision = np.zeros(problem.size)
-    precision[problem.is_slope] = settled + shape / taus[best]
+    precision[slope] = settled + shape / MULTIPLES[best]
     factor = np.column_stack([evidence.loose, directions * np.sqrt(variances[best])])
     return Population(scale * (evidence.offset + directions @ weights[best]), scale * factor, precision)
 
@@ -180,11 +208,3 @@ def least_shrinkage(margins: np.ndarray) -> int:
 def row_emphasis(scores: np.ndarray) -> np.ndarray:
     """Weights (n,) under which each row counts by its distance from the boundary, as its step will, not by the square."""
     return 1 / (1 + np.linalg.norm(scores, axis=0))
-
-
-def _row_metric(sandwich: Sandwich) -> np.ndarray:
-    problem = sandwich.problem
-    emphasis = (
-        row_emphasis((sandwich.eta - problem.surrogate.cut) / np.sqrt(sandwich.dispersion)) * problem.weights
-    )
-    return np.kron(np.eye(problem.outputs), problem.gram(emphasis[None, None]))

@@ -69,7 +69,9 @@ def simulated_defenders(
     every = batches(problem, len(truths))
     for block in tracked(every, len(every), "Simulating defenders", shown=progressbar):
         own = truths[block]
-        copies = rng.multinomial(size, chances, len(own))
+        # The rows' own distribution is uncertain too, and the Bayesian bootstrap draws it.
+        spread = rng.standard_gamma(surrogate.counts, (len(own), problem.n)) * surrogate.weights
+        copies = rng.multinomial(size, spread / spread.sum(axis=1, keepdims=True))
         eta = (own.reshape(-1, problem.width) @ problem.rows.T).reshape(len(own), problem.outputs, -1)
         response = problem.loss.simulate(eta, copies, noise[block, None, None] / np.sqrt(weight), rng)
         fitted[block] = refitter.fit(resampled_batch(problem, copies, response, weight, ratio), own)
