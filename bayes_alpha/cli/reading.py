@@ -20,9 +20,10 @@ HEADER_WITHIN = 30  # rows from the top
 # Every cell is read as text, and lines of any length are kept, so that only the separator is guessed.
 # No cell matches `nullstr`, which leaves NULL to mean that a line ended early.
 CSV = f"""read_csv($1, header = false, all_varchar = true, null_padding = true, nullstr = chr(1),
-    quote = '"', escape = '"', comment = '', strict_mode = false, sample_size = -1, parallel = false,
-    hive_partitioning = false, max_line_size = {LONGEST_LINE}{{}})"""
+    quote = '"', escape = '"', comment = '', sample_size = -1, parallel = false, hive_partitioning = false,
+    max_line_size = {LONGEST_LINE}{{}})"""
 PARQUET = "read_parquet($1, hive_partitioning = false)"
+ASIDES = ("Original Line", "The search space", "Possible")
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
@@ -63,7 +64,7 @@ def read_cells(path: Path, label: str, separator: str | None = None) -> Cells:
     fault = "reads as one column" if len(widest) == 1 else f"has no column named {label!r}"
     raise ValueError(
         f"{path} {fault}. Its header seems to be {listing(widest, 60)}. If the cells are split wrongly, "
-        "name the --separator."
+        "look for a quote that is never closed, or name the --separator."
     )
 
 
@@ -79,7 +80,8 @@ def _grid(path: Path, separator: str | None) -> pd.DataFrame:
     # DuckDB gets a copy under a name of ours, so that it never takes the user's for a pattern or an address.
     with TemporaryDirectory() as folder, duckdb.connect(config={**OFFLINE, "temp_directory": folder}) as db:
         copy = Path(folder, "table")
-        copy.write_bytes(_content(path, gzipped=name.endswith(".gz")))
+        content = _content(path, gzipped=name.endswith(".gz"))
+        copy.write_bytes(content if is_parquet else content.replace(b"\r\n", b"\n"))  # it refuses a mixture
         try:
             found = db.execute(f"SELECT COLUMNS(*)::VARCHAR FROM {source}", [str(copy), *given])
             names = [column[0] for column in found.description]
@@ -87,8 +89,9 @@ def _grid(path: Path, separator: str | None) -> pd.DataFrame:
                 raise _too_large(path, f"{MOST_COLUMNS:,} columns")
             rows = found.fetchmany(MOST_CELLS // len(names) + 1)
         except (duckdb.Error, UnicodeDecodeError) as error:
-            reason = str(error).replace(str(copy), path.name).partition("\nThe search space")[0]
-            reason = " ".join(line[:200] for line in reason.partition("Possible")[0].splitlines()[:4])
+            # Its first lines name the cause; the rest quotes the file, or advises on SQL.
+            lines = str(error).replace(str(copy), path.name).split("\n\n")[0].splitlines()[:3]
+            reason = ". ".join(line.rstrip(". ") for line in lines if not line.startswith(ASIDES))
             expected = "Parquet" if is_parquet else "a CSV or TSV file in UTF-8"
             raise ValueError(f"{path} cannot be read as {expected}. {reason}") from None
     if len(rows) * len(names) > MOST_CELLS:
