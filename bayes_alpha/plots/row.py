@@ -98,13 +98,13 @@ def _before_and_after(old: float, new: float) -> str:
 
 def _draw(ax: Axes, lines: list[tuple[str, float, str]], switches: int) -> None:
     """(name, step, text) from the top down, of which the first `switches` are categories."""
+    ax.use_sticky_edges = False  # leaves room for the diamonds at zero
     for place, (_, step, _) in enumerate(lines):
         if place < switches:
             ax.plot(0, place, "D", color=SWITCH, clip_on=False)
         else:
             ax.barh(place, step, color=RISE if step > 0 else FALL)
     ax.axvline(0, color="0.4", linewidth=0.8, zorder=1)
-    ax.use_sticky_edges = False
     ax.set_yticks(range(len(lines)), [name for name, _, _ in lines])
     ax.set_ylim(max(len(lines), 1) - 0.4, -0.6)
     values = ax.secondary_yaxis("right")
