@@ -1,10 +1,6 @@
 """Requested against achieved, on defenders that are really retrained."""
 
-import inspect
-import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -17,20 +13,16 @@ from sklearn.base import is_classifier
 
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.ballot import read_weights
-from bayes_alpha.evaluation.judging import chosen_points, ratio
+from bayes_alpha.evaluation.summary import summarise
+from bayes_alpha.evaluation.trial import GROUPS, Trial
 from bayes_alpha.inference import gaussian
-from bayes_alpha.inference.fitted import Member
 from bayes_alpha.inference.resampling import Source, new_seed, retrained
-from bayes_alpha.solvers import solve
-from bayes_alpha.solvers.result import STATUSES
 from bayes_alpha.solvers.solve import read_levels
 from bayes_alpha.surrogates.losses import Squared
 from bayes_alpha.tables.coordinates import storable
-from bayes_alpha.tables.labels import Goal, read_labels
+from bayes_alpha.tables.labels import read_labels
 from bayes_alpha.tables.progress import tracked
 from bayes_alpha.tables.rows import as_table, take_rows
-
-GROUPS = 10  # of defenders, whose scatter gives their share of the standard error
 
 
 def backtest(
@@ -136,8 +128,8 @@ def backtest(
         judges, int(n_train), int(n_defender), solve_kwargs | {"alpha": levels, "points": True}, by_row,
     )  # fmt: skip
     runs = Parallel(n_jobs, return_as="generator")(delayed(trial.run)(new_seed(rng)) for _ in range(repeats))
-    result = _summarise(
-        list(tracked(runs, repeats, "Backtesting", shown=progressbar)), judges, weights, levels
+    result = summarise(
+        trial, list(tracked(runs, repeats, "Backtesting", shown=progressbar)), weights, len(classes)
     )
     result = result.assign_coords(
         {"belief": list(map(str, makers)), "class": storable(pd.Index(classes)), "defender": names}
@@ -163,126 +155,3 @@ def _read_defenders(defender: Any) -> tuple[list[str], list[tuple[Any, Any]], np
         [(entry[0], entry[2] if len(entry) > 2 else None) for entry in entries],
         weights,
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """One surrogate's counts under one belief.
-
-    `flips` is (kinds of defender, GROUPS, K, A), `solved` (K, A), `statuses` (3, A) and `distance` (rows, A).
-    """
-
-    flips: np.ndarray
-    solved: np.ndarray
-    statuses: np.ndarray
-    distance: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """All that one repeat needs."""
-
-    population: Source
-    test: Any
-    labels: np.ndarray
-    makers: list[Callable[..., Belief]]
-    judges: list[list[tuple[Belief, float]]]
-    n_train: int
-    n_defender: int
-    options: dict[str, Any]
-    by_row: dict[str, Any]
-
-    def run(self, seed: int) -> list[Outcome]:
-        rng, source = np.random.default_rng(seed), self.population
-        rows = source.draw(self.n_train, rng)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # fitting the defenders has given each of them once
-            fitted = source.fit(rows, {}, new_seed(rng))
-        member = Member.of(fitted, source.threshold)
-        goal = Goal(self.labels, targeted=False)
-        if (target := (self.options | self.by_row).get("target")) is not None:
-            goal = Goal(read_labels(member.classes, len(self.labels), target, "target"), targeted=True)
-        used = np.flatnonzero(
-            (member.decisions(self.test) == self.labels) & ~(goal.targeted & (goal.label == self.labels))
-        )
-        options = self.options | {name: take_rows(value, used) for name, value in self.by_row.items()}
-        offered = {
-            "n_defender": self.n_defender,
-            "threshold": source.threshold,
-            "random_state": new_seed(rng),
-            "progressbar": False,
-        }
-        outcomes = []
-        for make in self.makers:
-            made = make(fitted, take_rows(source.table, rows), source.y[rows], **_accepted(make, offered))
-            result = solve(made, take_rows(self.test, used), member.classes[self.labels[used]], **options)
-            outcomes.append(self._count(result, goal.take(used), self.labels[used], len(member.classes)))
-        return outcomes
-
-    def _count(self, result: xr.Dataset, goal: Goal, labels: np.ndarray, classes: int) -> Outcome:
-        status = result["status"].values
-        solved = status == "solved"
-        row, level = np.nonzero(solved)
-        cell, shape = labels[row].astype(int) * solved.shape[1] + level, (classes, solved.shape[1])
-        flips = np.zeros((len(self.judges), GROUPS, *shape))
-        for kind, groups in enumerate(self.judges if solved.any() else ()):
-            points = chosen_points(groups[0][0], result, solved, goal)
-            for group, (judge, _) in enumerate(groups):
-                flips[kind, group] = np.bincount(cell, judge.success(*points)[0], np.prod(shape)).reshape(
-                    shape
-                )
-        counts = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
-        return Outcome(
-            flips, counts, (status == STATUSES[:, None, None]).sum(axis=1), result["distance"].values
-        )
-
-
-def _accepted(make: Callable[..., Belief], offered: dict[str, Any]) -> dict[str, Any]:
-    """Those of the offered arguments that `make` names, and that the user has not bound."""
-    names = inspect.signature(make).parameters.keys() - (
-        make.keywords.keys() if isinstance(make, partial) else set()
-    )
-    return {name: value for name, value in offered.items() if name in names}
-
-
-def _summarise(
-    runs: list[list[Outcome]],
-    judges: list[list[tuple[Belief, float]]],
-    weights: np.ndarray,
-    levels: np.ndarray,
-) -> xr.Dataset:
-    """Letters: r repeat, b belief, d kind of defender, g group, c class, a level."""
-    flips, solved, statuses = (
-        np.array([[getattr(o, name) for o in run] for run in runs])
-        for name in ("flips", "solved", "statuses")
-    )
-    shares = np.array([[share for _, share in groups] + [0] * (GROUPS - len(groups)) for groups in judges])
-    by_class, counts = np.einsum("rbdgca,dg,d->rbca", flips, shares, weights), solved.sum(axis=2)
-    total, repeats = counts.sum(axis=0), len(runs)
-    achieved = ratio(by_class.sum(axis=(0, 2)), total)
-
-    deviations = by_class.sum(axis=2) - achieved * counts
-    of_surrogates = ratio((deviations**2).sum(axis=0) * repeats, (repeats - 1) * total**2.0)
-    by_group = ratio(flips.sum(axis=(0, 4)), total[:, None, None])
-    by_kind = np.einsum("bdga,dg->bda", by_group, shares)
-    groups = np.count_nonzero(shares, axis=1)
-    of_defenders = np.einsum(
-        "bdga,dg,d->ba",
-        (by_group - by_kind[:, :, None]) ** 2,
-        shares**2,
-        weights**2 * groups / np.maximum(groups - 1, 1),
-    )
-
-    distances = [np.concatenate([run[b].distance for run in runs]) for b in range(len(runs[0]))]
-    dims, portions = ("belief", "alpha"), ratio(statuses.sum(axis=0), statuses.sum(axis=(0, 2))[:, None])
-    variables = {
-        "requested": ("alpha", levels),
-        "achieved": (dims, achieved),
-        "standard_error": (dims, np.sqrt(of_surrogates + of_defenders)),
-        "scatter": (dims, np.sqrt(of_surrogates * repeats)),
-        "class_achieved": (("belief", "class", "alpha"), ratio(by_class.sum(axis=0), solved.sum(axis=0))),
-        "defender_achieved": (("belief", "defender", "alpha"), by_kind),
-        **{str(name): (dims, portions[:, i]) for i, name in enumerate(STATUSES)},
-        "distance": (dims, [np.median(each, axis=0) if len(each) else levels * np.nan for each in distances]),
-    }
-    return xr.Dataset(variables, {"alpha": levels})

@@ -13,6 +13,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import deciding, over_raw_table, sampled
 from bayes_alpha.inference.checks import dense_soundness, require_fitted_here, require_identified
 from bayes_alpha.inference.large import large_gaussian
+from bayes_alpha.inference.pilot import pilot_fit, solver_noise
 from bayes_alpha.inference.problem import Problem, square_root
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
@@ -107,8 +108,10 @@ def _dense_gaussian(
         return surrogate.coefficients, factor.reshape(-1, *surrogate.coefficients.shape), record
     if plug_in:
         return surrogate.coefficients, problem.to_model(sandwich.plug_in().T), record
+    sandwich = Sandwich(pilot_fit(problem)) if surrogate.noisy else sandwich
     expected = forecast(sandwich, sandwich.noise, ratio)
-    return problem.to_model(expected.mean), problem.to_model(square_root(expected.covariance).T), record
+    covariance = expected.covariance + np.diag(solver_noise(problem, sandwich))
+    return problem.to_model(expected.mean), problem.to_model(square_root(covariance).T), record
 
 
 def _sobol(dimensions: int, random_state: Any) -> np.ndarray:

@@ -14,6 +14,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.checks import dense_soundness
 from bayes_alpha.inference.fitted import Member
+from bayes_alpha.inference.pilot import pilot_fit
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.resampling import (
     Source,
@@ -24,8 +25,8 @@ from bayes_alpha.inference.resampling import (
 )
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
-from bayes_alpha.inference.simulation import pilot_fit, top_up
-from bayes_alpha.inference.smoothing import PROBED_ROWS, Noise, smoothed
+from bayes_alpha.inference.simulation import top_up
+from bayes_alpha.inference.smoothing import Noise, probed_rows, smoothed
 from bayes_alpha.surrogates.record import size_ratio
 from bayes_alpha.tables.arrays import Matrix, affine
 from bayes_alpha.tables.schema import standard_deviations
@@ -133,7 +134,7 @@ def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
 
     design, mean = rows * (1 / unit[1:]), middles.mean(axis=0)
     design = design.tocsr() if hasattr(design, "tocsr") else design
-    probed = np.unique(np.linspace(0, design.shape[0] - 1, PROBED_ROWS).astype(int))
+    probed = probed_rows(design.shape[0])
     for c, own in enumerate(mean):
         scores = affine(design, own[1:], own[0])
         # The scale of such a score is arbitrary, so the typical row is put where a logistic fit would have it.
@@ -143,8 +144,8 @@ def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
         )
         noise = Noise(
             ratio * np.sum(gaps[:, c, 1:] ** 2) / len(gaps) / size**2,
+            scores / size,
             probed,
-            scores[probed] / size,
             variances,
         )
         nearness = 1 / (1 + (scores / size) ** 2)

@@ -111,7 +111,8 @@ def soundness(
                 )
     sound = not notes
     if not sound:
-        notes.append("Prefer ba.posterior, or a stronger penalty, and check the level with ba.backtest.")
+        other = "" if errors is None else "ba.posterior, or "
+        notes.append(f"Prefer {other}a stronger penalty, and check the level with ba.backtest.")
     return Diagnostics(method, measures, gaussian_sound=sound, notes=tuple(notes))
 
 

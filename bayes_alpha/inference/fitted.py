@@ -145,10 +145,24 @@ class Member:
 
     def coefficients(self, schema: Schema, values: Matrix) -> np.ndarray | None:
         """(C, 1+k) if the scores are affine in the encoded columns, and decide as `predict` does."""
-        matrix = affine_map(schema, self._strict_scores, values)
-        if matrix is None:
+        model, rows = self.model, check_rows(schema, values)
+        if (
+            hasattr(model, "coef_")
+            and schema.plain
+            and self.threshold is None
+            and not _named_otherwise(model, schema)
+        ):
+            # Probing takes a prediction for each feature, which a wide model cannot afford.
+            slopes = np.atleast_2d(dense(model.coef_))
+            coefficients = np.column_stack(
+                [np.broadcast_to(getattr(model, "intercept_", 0), len(slopes)), slopes]
+            )
+        elif (matrix := affine_map(schema, self._strict_scores, values)) is not None:
+            coefficients = matrix.toarray().T
+        else:
             return None
-        coefficients, rows = matrix.toarray().T, check_rows(schema, values)
+        if coefficients.shape != (len(self.classes) if len(self.classes) > 2 else 1, 1 + schema.width):
+            return None
         scores = affine(schema.encode(rows), coefficients[:, 1:].T, coefficients[:, 0])
         agrees = coefficients[:, 1:].any() or hasattr(flat_steps(self.model)[-1], "coef_")
         return (
@@ -238,6 +252,10 @@ class _LinearMember(Member):
 
     def coefficients(self, schema: Schema, values: Matrix) -> np.ndarray:
         return self.model.expressed_in(schema, translation(schema, self.model.schema)).reference
+
+
+def _named_otherwise(model: Any, schema: Schema) -> bool:
+    return hasattr(model, "feature_names_in_") and tuple(model.feature_names_in_) != schema.layout.names
 
 
 def _statsmodels_member(results: Any, threshold: float | None) -> Member:

@@ -1,7 +1,8 @@
 """The sampling covariance of a large fit with one score, from each row's influence A⁻¹z̃ᵢ, by Cholesky alone.
 
 With W the rows' information, B = I − W^½ Z̃A⁻¹Z̃ᵀW^½ takes responses to residuals, so Bᵢᵢ is one less the leverage.
-A residual rᵢ then stands for noise of variance rᵢ²/(B²)ᵢᵢ, however many parameters there are.
+Leaving row i out moves the fit by its influence times rᵢ/Bᵢᵢ, and the squares of these moves sum to the jackknife's
+covariance.
 """
 
 from typing import NamedTuple
@@ -18,12 +19,29 @@ MOST_SINGLE_CONDITION = 3e6
 
 
 class Influence(NamedTuple):
-    """On the model's own columns. `leverage` and `noise` are (n,); `trace` sums the variances of the slopes."""
+    """On the model's own columns.
+
+    Attributes
+    ----------
+    noise : (n,) array
+        The variance that each row's residual was given.
+    kept, kept_squared : (n,) arrays
+        The diagonals of B and B².
+    sizes : (n,) array
+        Each row's share in the summed variance of the slopes.
+    """
 
     covariance: Covariance
-    leverage: np.ndarray
     noise: np.ndarray
-    trace: float
+    kept: np.ndarray
+    kept_squared: np.ndarray
+    sizes: np.ndarray
+
+    @property
+    def overstatement(self) -> float:
+        """By how much the jackknife overstates the variance: n/(n − p) for least squares, and in general this."""
+        leverage, crossed = 1 - self.kept, np.maximum(self.kept_squared - self.kept**2, 0).sum()
+        return float(1 + leverage @ leverage * crossed / (leverage @ self.kept) ** 2)
 
 
 def _precision(problem: Problem, curvature: np.ndarray) -> type:
@@ -65,23 +83,24 @@ def tall(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) ->
             "The columns are collinear, or the classes separated. Refit with a ridge penalty."
         ) from None
 
-    total, leverage, noise = np.zeros((k, k), dtype, order="F"), np.empty(problem.n), curvature.copy()
+    total, noise = np.zeros((k, k), dtype, order="F"), curvature.copy()
+    kept, lengths = np.empty((2, problem.n))
     for block in every:
         rows = problem.working_rows(block, dtype)
         moves = linalg.cho_solve(factor, rows.T, check_finite=False).T
-        leverage[block] = curvature[block] * row_dot(moves, rows)
+        kept[block] = np.maximum(1 - curvature[block] * row_dot(moves, rows), 1e-3)
+        lengths[block] = row_squares(moves[:, problem.lead :], problem.unit**-2)
         if squares is not None:
-            kept = 1 - leverage[block] - curvature[block] * row_squares(moves, problem.ridge)
-            noise[block] = squares[block] / np.maximum(kept, np.maximum(1 - leverage[block], 1e-3) ** 2)
+            noise[block] = squares[block] / kept[block] ** 2
         moves *= np.sqrt(noise[block, None])
         syrk(1.0, moves.T, beta=1.0, c=total, lower=True, overwrite_c=True)
     del factor, hessian
-    trace = float(np.diag(total)[problem.lead :] @ problem.unit**-2)
+    kept_squared = kept - curvature * problem.surrogate.penalty.ridge * lengths
     root = square_root(total)
     on_model = np.empty((root.shape[1], 1 + len(problem.unit)), dtype)
     for block in blocks(len(on_model), k):
         on_model[block] = problem.to_model(root.T[block])[:, 0]
-    return Influence(Covariance(on_model.T), leverage, noise, trace)
+    return Influence(Covariance(on_model.T), noise, kept, kept_squared, noise * lengths)
 
 
 def wide(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) -> Influence:
@@ -138,9 +157,9 @@ def wide(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) ->
         np.diag(residual_maker).astype(float),
         row_dot(residual_maker, residual_maker).astype(float),
     )
-    noise = curvature if squares is None else squares / kept_squared
-    trace = float(noise / curvature @ (kept - kept_squared) / ridge)
+    noise = curvature if squares is None else squares / kept**2
+    sizes = noise / curvature * (kept - kept_squared) / ridge
     residual_maker *= root[:, None] / dtype(ridge)
     residual_maker *= np.sqrt(noise / curvature).astype(dtype)
     factor[0] = np.sqrt(noise) / total * problem.free_intercept
-    return Influence(Covariance(factor, basis=basis), 1 - kept, noise, trace)
+    return Influence(Covariance(factor, basis=basis), noise, kept, kept_squared, sizes)

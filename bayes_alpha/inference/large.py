@@ -8,8 +8,8 @@ from bayes_alpha.inference.checks import require_own_data, soundness
 from bayes_alpha.inference.influence import tall, wide
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import dispersion
-from bayes_alpha.inference.smoothing import PROBED_ROWS, Noise, smoothed
-from bayes_alpha.tables.arrays import affine, blocks
+from bayes_alpha.inference.smoothing import Noise, probed_rows, smoothed
+from bayes_alpha.tables.arrays import affine, blocks, row_squares
 
 
 def large_gaussian(
@@ -29,31 +29,47 @@ def large_gaussian(
 
     squares = None if plug_in else weighted * residuals[0] * surrogate.weights
     is_wide = problem.width > n
-    cov, leverage, noise, trace = (wide if is_wide else tall)(problem, curvature, squares)
+    found = (wide if is_wide else tall)(problem, curvature, squares)
+    cov, kept, leverage = found.covariance, np.maximum(found.kept, 1e-6), 1 - found.kept
     record = soundness(method, problem, float(leverage.sum()), information, None)
     spread = np.sqrt(dispersion(surrogate, residuals, leverage.sum()))
     if plug_in:
         np.multiply(cov.factor, spread, out=cov.factor)
         return surrogate.coefficients, cov, record
 
-    rows = np.unique(np.linspace(0, n - 1, PROBED_ROWS).astype(int))
-    reach = leverage[rows] / curvature[rows]
-    left_out = eta[0, rows] + reach * weighted[rows] / np.maximum(1 - leverage[rows], 1e-6)
+    reach, probed, trace = leverage / curvature, probed_rows(n), found.sizes.sum() / found.overstatement
+    left_out = eta[0] + reach * weighted / kept
     variances = (
-        np.maximum(cov.variance(design[rows]) - reach**2 * noise[rows], 0)
-        / np.maximum(1 - leverage[rows], 1e-3) ** 2
+        np.maximum(cov.variance(design[probed]) - (reach**2 * found.noise)[probed], 0) / kept[probed] ** 2
     )
-    known = Noise(trace / spread**2, rows, left_out / spread, variances / spread**2)
+    known = Noise(trace / spread**2, left_out / spread, probed, variances / found.overstatement / spread**2)
     mean = spread * smoothed(design, curvature, fitted / spread, known, centred=problem.free_intercept)
 
-    # The defender's rows span other directions than ours, in which its coefficients vary as ours do in these.
-    diagonal = None
     if is_wide:
-        diagonal = np.r_[
-            0, np.full(design.shape[1], (1 - n / problem.width) * trace / design.shape[1] / ratio)
-        ]
-    np.multiply(cov.factor, np.sqrt(1 + 1 / ratio), out=cov.factor)
+        _discount_own_rows(cov, fitted[1:], np.sign(weighted) * found.sizes)
+
+    # Each slope is uncertain by as much as it was moved, and with more columns than rows the defender's span other
+    # directions, in which its slopes vary as ours do in these. Independent errors must not add more to a row's
+    # score than the move itself did, as they would on columns that rise and fall together.
+    moved = fitted - mean
+    diagonal = moved[1:] ** 2 + max(1 - n / problem.width, 0) * trace / design.shape[1] / ratio
+    shift = np.mean(affine(design[probed], moved[1:], moved[0]) ** 2)
+    diagonal = np.r_[0, diagonal * min(1, shift / np.mean(row_squares(design[probed], diagonal)))]
+    np.multiply(cov.factor, np.sqrt((1 + 1 / ratio) / found.overstatement), out=cov.factor)
     return mean[None], Covariance(cov.factor, diagonal, cov.basis), record
+
+
+def _discount_own_rows(cov: Covariance, slopes: np.ndarray, overlaps: np.ndarray) -> None:
+    """Lower, in place, the variance along the slopes to what it would be if each row met slopes fitted without it.
+
+    The slopes are made of the rows' influences, so they align with every one of them as no defender's will.
+    """
+    along = cov.whiten(slopes[None], lead=0.0)[0]
+    size = np.linalg.norm(along) + 1e-300
+    unit = (along / size).astype(cov.factor.dtype)
+    excess = (cov.factor @ unit) * float(max(1 - np.linalg.norm(along + overlaps) / size, 0))
+    for block in blocks(*cov.factor.shape):
+        cov.factor[block] -= np.outer(excess[block], unit)
 
 
 def _require_own_data(problem: Problem, eta: np.ndarray, weighted: np.ndarray, variances: np.ndarray) -> None:

@@ -12,10 +12,11 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.checks import dense_soundness, require_fitted_here, require_identified
 from bayes_alpha.inference.convergence import convergence
+from bayes_alpha.inference.pilot import minimised, pilot_fit, solver_noise
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import LARGEST_RATIO, Sandwich
 from bayes_alpha.inference.shrinkage import forecast
-from bayes_alpha.inference.simulation import minimised, pilot_fit, simulated_defenders, top_up
+from bayes_alpha.inference.simulation import simulated_defenders, top_up
 from bayes_alpha.inference.trace import build_trace
 from bayes_alpha.inference.whitening import gaussian_fit
 from bayes_alpha.surrogates import read_surrogate
@@ -110,6 +111,7 @@ def posterior(
                 - if_right.mean
                 + top_up(pilot, if_wrong.covariance - if_right.covariance, len(truths), rng)
             )
+        defenders += rng.standard_normal(defenders.shape) * np.sqrt(solver_noise(problem, pilot))
         defenders = defenders.reshape(chains, draws, -1)
 
     closed = dense_soundness("", own)

@@ -98,11 +98,7 @@ class Sandwich:
         leverage = np.einsum("abn,abn->n", self.reach, self.information)
         left_out = self.residuals * surrogate.weights / (1 - np.minimum(leverage, MOST_LEVERAGE))
         more = self.excess(problem.gram(left_out[:, None] * left_out * surrogate.counts) - expected)
-        noise = expected + more @ more.T
-        if surrogate.noisy:
-            # The distance of this fit from the minimum is one draw of the noise that the solver adds.
-            noise += expected * self.shortfall / self.freedom
-        return noise
+        return expected + more @ more.T
 
     def excess(self, difference: np.ndarray) -> np.ndarray:
         """A factor of the positive part of a difference of two noises, taken in the metric of A."""

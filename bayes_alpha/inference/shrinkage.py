@@ -187,22 +187,17 @@ def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, 
     of_steps = (along @ problem.estimate[slope] - np.vecdot(errors, derivative)) / (
         np.vecdot(along, means[:, slope]) + 1e-300
     )
-    if before is not None and (of_steps < of_rows).all():
+    enough = np.flatnonzero(of_steps >= of_rows)
+    if before is not None and not len(enough):
         return before
 
-    best = least_shrinkage(of_steps - of_rows)
+    best = enough[-1] if len(enough) else (of_steps - of_rows).argmax()
     # The scale does not change a decision, but the defender's noise is added on the scale of the fit.
     scale = 1.0 if problem.surrogate.cut else float(np.clip(of_rows[best], 0.5, 2))
     precision = np.zeros(problem.size)
     precision[slope] = settled + shape / MULTIPLES[best]
     factor = np.column_stack([evidence.loose, directions * np.sqrt(variances[best])])
     return Population(scale * (evidence.offset + directions @ weights[best]), scale * factor, precision)
-
-
-def least_shrinkage(margins: np.ndarray) -> int:
-    """Of candidates that shrink less and less, the last whose margin is not negative, or else the closest."""
-    enough = np.flatnonzero(margins >= 0)
-    return int(enough[-1] if len(enough) else margins.argmax())
 
 
 def row_emphasis(scores: np.ndarray) -> np.ndarray:

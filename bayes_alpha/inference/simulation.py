@@ -6,38 +6,17 @@ import numpy as np
 from scipy import linalg
 
 from bayes_alpha.inference.problem import Problem
-from bayes_alpha.inference.refit import Refitter, newton, own_objective, resampled_batch
+from bayes_alpha.inference.refit import Refitter, resampled_batch
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.tables.arrays import blocks
 from bayes_alpha.tables.progress import tracked
 
 BATCH_ELEMENTS = 2**18
-# Two and a half logits a standard deviation: weak enough to leave a fit alone, and enough to keep it finite.
-PILOT_PRECISION = 2.5**-2
 
 
 def batches(problem: Problem, count: int) -> list[slice]:
     """Slices of `count` fits that are solved together: as many as stay in cache, and at least 16."""
     return list(blocks(count, min(problem.n * problem.outputs, BATCH_ELEMENTS // 16), BATCH_ELEMENTS))
-
-
-def pilot_fit(problem: Problem) -> Problem:
-    """A smooth fit that exists whatever the model's own penalty: the model's if it has a ridge, else a weak ridge."""
-    penalty, ridge = problem.surrogate.penalty, problem.ridge
-    if penalty.lasso or penalty.ridge < 1e-2:
-        ridge = ridge + PILOT_PRECISION * problem.is_slope * problem.surrogate.weights.mean()
-    return minimised(problem, ridge)
-
-
-def minimised(problem: Problem, ridge: np.ndarray, **objective: np.ndarray) -> Problem:
-    """The problem with this ridge (D,) for its only penalty, at its minimum."""
-    smooth = problem.refitted(problem.estimate, ridge=ridge, lasso=0 * ridge, **objective)
-    start = np.array(
-        [problem.estimate, 0 * problem.estimate]
-    )  # a separated fit's own coefficients may be huge
-    batch = own_objective(smooth)
-    values = [batch.evaluate(each[None])[0][0] for each in start]
-    return smooth.refitted(newton(batch, start[np.argmin(values)], 1e-9 * min(min(values), 1))[0])
 
 
 def top_up(sandwich: Sandwich, shortage: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

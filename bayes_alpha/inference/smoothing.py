@@ -1,28 +1,34 @@
 """Shrinkage for a fit that is known only by its scores and its total variance.
 
-This is the balance of `shrinkage`, with a Gaussian prior and nothing but products with the rows: directions in
-which the rows vary little are damped, until a step is overstated no more than a fresh row's score.
+This is the balance of `shrinkage` with nothing but products with the rows: directions in which the rows vary little
+are damped, until a step is overstated no more than a fresh row's score.
 """
 
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from bayes_alpha.inference.shrinkage import least_shrinkage, row_emphasis
-from bayes_alpha.tables.arrays import Matrix, affine
+from bayes_alpha.inference.shrinkage import row_emphasis
+from bayes_alpha.tables.arrays import Matrix, affine, blocks
 
-LANCZOS_STEPS = 24
+LANCZOS_STEPS, STRENGTHS = 24, 120
 PROBED_ROWS = 400
 
 
 class Noise(NamedTuple):
-    """The summed variance of the slopes; scores (r,) of the `rows` (r,) as if they were fresh; their variances."""
+    """The summed variance of the slopes; each row's score (n,) as if it were fresh; the variances of some of these."""
 
     trace: float
-    rows: np.ndarray
     scores: np.ndarray
+    probed: np.ndarray
     variances: np.ndarray
+
+
+def probed_rows(n_rows: int) -> np.ndarray:
+    return np.unique(np.linspace(0, n_rows - 1, PROBED_ROWS).astype(int))
 
 
 def smoothed(
@@ -32,17 +38,53 @@ def smoothed(
 
     With `centred`, the intercept is free to follow the slopes.
     """
-    slopes = coefficients[1:]
+    slopes, shares = coefficients[1:], weights / weights.sum()
     if not slopes.any():
         return coefficients
-    shares = weights / weights.sum()
     centre = affine(shares, design) * centred
+    level = coefficients[0] + centre @ slopes
 
-    def curvature(vector: np.ndarray) -> np.ndarray:
-        scores = shares * (affine(vector, design.T) - centre @ vector)
-        return affine(scores, design) - centre * scores.sum()
+    def pooled(row_weights: np.ndarray) -> np.ndarray:
+        return affine(row_weights, design) - centre * row_weights.sum()
 
-    # Lanczos splits the slopes into a few parts, each of which the rows stretch by its own amount.
+    # What the true mean θ gives a step along the slopes, and the rows' scores, each pooled into one number.
+    emphasis, scores = row_emphasis(noise.scores[None]), noise.scores - level
+    rows = pooled(emphasis * scores)
+    reliable = 1 - np.mean(emphasis[noise.probed] ** 2 * noise.variances) / np.mean(emphasis * scores**2)
+    of_rows, of_step = max(reliable, 0.05) * (rows @ slopes), slopes @ slopes - noise.trace
+
+    squares = sum(shares[block] @ design[block].astype(float) ** 2 for block in blocks(*design.shape))
+    candidates = chain(
+        [slopes],
+        _by_direction(slopes, lambda vector: pooled(shares * (affine(vector, design.T) - centre @ vector))),
+        _by_column(slopes, squares - centre**2),
+    )
+
+    def scaled(candidate: np.ndarray) -> np.ndarray:
+        return candidate * abs(of_rows / (rows @ candidate))
+
+    def merit(candidate: np.ndarray) -> tuple[float, float]:
+        """First by how far a step is still overstated, and then by how like the fit it is."""
+        return min(of_step - slopes @ candidate, 0), slopes @ candidate / np.linalg.norm(candidate)
+
+    shrunk = max(map(scaled, candidates), key=merit)
+    return np.r_[level - centre @ shrunk, shrunk]
+
+
+def _dampings(curvatures: np.ndarray) -> Iterator[np.ndarray]:
+    """What ridge penalties of all strengths leave of parts with these curvatures."""
+    curvatures = np.maximum(curvatures, 1e-9 * curvatures.max())
+    for strength in np.geomspace(curvatures.max(), 1e-2 * curvatures.min(), STRENGTHS):
+        yield curvatures / (curvatures + strength)
+
+
+def _by_column(slopes: np.ndarray, curvatures: np.ndarray) -> Iterator[np.ndarray]:
+    """Damping each column by itself, which suits sparse counts."""
+    return (slopes * kept for kept in _dampings(curvatures))
+
+
+def _by_direction(slopes: np.ndarray, curvature: Callable[[np.ndarray], np.ndarray]) -> Iterator[np.ndarray]:
+    """Damping the parts into which Lanczos' method splits the slopes, which suits correlated columns."""
     basis, products = [slopes / np.linalg.norm(slopes)], []
     while True:
         products.append(curvature(basis[-1]))
@@ -54,15 +96,4 @@ def smoothed(
         basis.append(fresh / np.linalg.norm(fresh))
     values, vectors = linalg.eigh(np.array(basis) @ np.array(products).T)
     parts = (vectors.T @ np.array(basis)) * (vectors[0] * np.linalg.norm(slopes))[:, None]
-    values = np.maximum(values, 1e-12 * values[-1])
-    kept = values / (values + np.geomspace(values[-1], 1e-3 * values[0], 200)[:, None])
-
-    level = coefficients[0] + centre @ slopes
-    emphasised = row_emphasis(noise.scores[None]) * (noise.scores - level)
-    row_scores = emphasised @ affine(design[noise.rows], parts.T, -parts @ centre)
-    reliable = 1 - row_emphasis(noise.scores[None]) @ noise.variances / (emphasised @ (noise.scores - level))
-    of_rows = max(reliable, 0.05) * row_scores.sum() / (kept @ row_scores)
-    of_steps = (slopes @ slopes - noise.trace) / (kept @ (parts @ slopes))
-    best = least_shrinkage(of_steps / np.abs(of_rows) - 1)
-    shrunk = np.clip(of_rows[best], 0.05, 4) * kept[best] @ parts
-    return np.r_[level - centre @ shrunk, shrunk]
+    return (kept @ parts for kept in _dampings(values))

@@ -1,0 +1,50 @@
+"""A backtest's repeats as rates and their errors."""
+
+import numpy as np
+import xarray as xr
+
+from bayes_alpha.evaluation.judging import ratio
+from bayes_alpha.evaluation.trial import GROUPS, Outcome, Trial
+from bayes_alpha.solvers.result import STATUSES
+
+
+def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, classes: int) -> xr.Dataset:
+    """Surrogates, held-out rows and defenders are three independent samples, and each adds to the standard error.
+
+    Letters: r repeat, b belief, d kind of defender, g group, n row, c class, a level.
+    """
+    flips, statuses = (
+        np.array([[getattr(o, name) for o in run] for run in runs]) for name in ("flips", "statuses")
+    )
+    shares = np.array(
+        [[share for _, share in groups] + [0] * (GROUPS - len(groups)) for groups in trial.judges]
+    )
+    flipped, solved = np.einsum("rbdgna,dg->rbna", flips, shares * weights[:, None]), statuses[:, :, 0]
+    total = solved.sum(axis=(0, 2))
+    achieved = ratio(flipped.sum(axis=(0, 2)), total)
+
+    deviations = flipped - achieved[:, None] * solved
+    of_surrogates = ratio((deviations.sum(axis=2) ** 2).sum(axis=0) * len(runs), (len(runs) - 1) * total**2.0)
+    of_rows = ratio((deviations.sum(axis=0) ** 2).sum(axis=1), total**2.0)
+    by_group = ratio(flips.sum(axis=(0, 4), dtype=float), total[:, None, None])
+    by_kind, groups = np.einsum("bdga,dg->bda", by_group, shares), np.count_nonzero(shares, axis=1)
+    parts = shares**2 * (weights**2 * groups / np.maximum(groups - 1, 1))[:, None]
+    of_defenders = np.einsum("bdga,dg->ba", (by_group - by_kind[:, :, None]) ** 2, parts)
+
+    levels, in_class = trial.options["alpha"], np.eye(classes)[trial.labels]
+    by_class = (np.einsum("rbna,nc->bca", each, in_class) for each in (flipped, solved))
+    counts = statuses.sum(axis=(0, 3))
+    portions = ratio(counts, counts.sum(axis=1, keepdims=True))
+    distances = [np.concatenate([run[b].distance for run in runs]) for b in range(len(runs[0]))]
+    dims = ("belief", "alpha")
+    variables = {
+        "requested": ("alpha", levels),
+        "achieved": (dims, achieved),
+        "standard_error": (dims, np.sqrt(of_surrogates + of_rows + of_defenders)),
+        "scatter": (dims, np.sqrt(of_surrogates * len(runs))),
+        "class_achieved": (("belief", "class", "alpha"), ratio(*by_class)),
+        "defender_achieved": (("belief", "defender", "alpha"), by_kind),
+        **{str(name): (dims, portions[:, i]) for i, name in enumerate(STATUSES)},
+        "distance": (dims, [np.median(each, axis=0) if len(each) else levels * np.nan for each in distances]),
+    }
+    return xr.Dataset(variables, {"alpha": levels})

@@ -1,0 +1,100 @@
+"""One repeat of a backtest: fit a surrogate, craft with each belief, and meet the defenders."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayes_alpha.beliefs import Belief
+from bayes_alpha.evaluation.judging import chosen_points
+from bayes_alpha.inference.fitted import Member
+from bayes_alpha.inference.resampling import Source, new_seed
+from bayes_alpha.solvers import solve
+from bayes_alpha.solvers.result import STATUSES
+from bayes_alpha.tables.labels import Goal, read_labels
+from bayes_alpha.tables.rows import take_rows
+
+GROUPS = 10  # of defenders, whose scatter gives their share of the standard error
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """How one surrogate's belief did on the n held-out rows, at A levels.
+
+    Attributes
+    ----------
+    flips : (kinds of defender, GROUPS, n, A) array
+        The share of each group of defenders that a solved row flips; zero for the other rows.
+    statuses : (3, n, A) bool array
+        In the order of STATUSES; all false for a row that was not used.
+    distance : (rows used, A) array
+    """
+
+    flips: np.ndarray
+    statuses: np.ndarray
+    distance: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """All that one repeat needs."""
+
+    population: Source
+    test: Any
+    labels: np.ndarray
+    makers: list[Callable[..., Belief]]
+    judges: list[list[tuple[Belief, float]]]
+    n_train: int
+    n_defender: int
+    options: dict[str, Any]
+    by_row: dict[str, Any]
+
+    def run(self, seed: int) -> list[Outcome]:
+        rng, source = np.random.default_rng(seed), self.population
+        rows = source.draw(self.n_train, rng)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # fitting the defenders has given each of them once
+            fitted = source.fit(rows, {}, new_seed(rng))
+        member = Member.of(fitted, source.threshold)
+        goal = Goal(self.labels, targeted=False)
+        if (target := (self.options | self.by_row).get("target")) is not None:
+            goal = Goal(read_labels(member.classes, len(self.labels), target, "target"), targeted=True)
+        used = np.flatnonzero(
+            (member.decisions(self.test) == self.labels) & ~(goal.targeted & (goal.label == self.labels))
+        )
+        options = self.options | {name: take_rows(value, used) for name, value in self.by_row.items()}
+        offered = {
+            "n_defender": self.n_defender,
+            "threshold": source.threshold,
+            "random_state": new_seed(rng),
+            "progressbar": False,
+        }
+        outcomes = []
+        for make in self.makers:
+            made = make(fitted, take_rows(source.table, rows), source.y[rows], **_accepted(make, offered))
+            result = solve(made, take_rows(self.test, used), member.classes[self.labels[used]], **options)
+            outcomes.append(self._judge(result, goal.take(used), used))
+        return outcomes
+
+    def _judge(self, result: xr.Dataset, goal: Goal, used: np.ndarray) -> Outcome:
+        statuses = np.zeros((len(STATUSES), len(self.labels), result.sizes["alpha"]), dtype=bool)
+        statuses[:, used] = result["status"].values == STATUSES[:, None, None]
+        flips = np.zeros((len(self.judges), GROUPS, *statuses.shape[1:]), np.float32)
+        for kind, groups in enumerate(self.judges if statuses[0].any() else ()):
+            points = chosen_points(groups[0][0], result, statuses[0, used], goal)
+            for group, (judge, _) in enumerate(groups):
+                flips[kind, group, statuses[0]] = judge.success(*points)[0]
+        return Outcome(flips, statuses, result["distance"].values)
+
+
+def _accepted(make: Callable[..., Belief], offered: dict[str, Any]) -> dict[str, Any]:
+    """Those of the offered arguments that `make` names, and that the user has not bound."""
+    names = inspect.signature(make).parameters.keys() - (
+        make.keywords.keys() if isinstance(make, partial) else set()
+    )
+    return {name: value for name, value in offered.items() if name in names}
