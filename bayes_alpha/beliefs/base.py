@@ -12,7 +12,7 @@ from scipy import sparse
 
 from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.beliefs.margins import contrast
+from bayes_alpha.beliefs.margins import contrast, face_slopes
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.scorer import Scorer
 from bayes_alpha.tables.arrays import Matrix, affine, blocks, dense
@@ -40,10 +40,14 @@ class Draws(NamedTuple):
 
 
 class Stencil(NamedTuple):
-    """The encoded columns along which a slope is wanted, and a length for each that counts as local."""
+    """The encoded columns along which a slope is wanted, and a length for each that counts as local.
+
+    `focus` runs from 0, where every model pulls, to 1, where only those next to their boundary do.
+    """
 
     columns: np.ndarray
     steps: np.ndarray
+    focus: float = 0.0
 
 
 class Belief(ABC):
@@ -140,6 +144,12 @@ class Belief(ABC):
         scores = affine(rows, self.reference[:, 1:].T, self.reference[:, 0])
         signs = contrast(scores[:, None], goal)[:, 0]
         return np.vecdot(signs, scores), signs @ self.reference[:, 1:]
+
+    def faces(self, goal: Goal) -> np.ndarray:
+        """The slopes (n, m, k) of boundaries that may be worth crossing, each pointing towards success."""
+        if self.reference is None:
+            return np.empty((len(goal.label), 0, self.schema.width))
+        return face_slopes(self.reference[None], goal)
 
     def breakdown(self, rows: Matrix, goal: Goal) -> np.ndarray:
         """`success`, and then the probability under each of the `parts`: (2 + parts, n)."""

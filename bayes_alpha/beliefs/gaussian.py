@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from bayes_alpha.beliefs.base import Belief, Curve, Moments, Stencil
 from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.beliefs.margins import boundary_density
+from bayes_alpha.beliefs.margins import felt_level
 from bayes_alpha.tables.arrays import Matrix, affine, dense, row_dot
 from bayes_alpha.tables.labels import Goal, read_classes
 from bayes_alpha.tables.schema import Schema
@@ -82,9 +82,9 @@ class GaussianBelief(Belief):
         margin, pull = goal.sign * self._score(rows), self.covariance.times(rows)
         spread = np.sqrt(np.maximum(pull[:, 0] + row_dot(pull[:, 1:], rows), 0))
         spread = np.maximum(spread, 0.01 * np.abs(margin)) + _NO_SPREAD
-        level = np.clip(margin / spread, -1, 8)
+        level = felt_level(margin / spread, stencil.focus)
         slope = goal.sign[:, None] * self.mean[1:] - (level / spread)[:, None] * pull[:, 1:]
-        return (boundary_density(level) / spread)[:, None] * slope
+        return (np.exp(-0.5 * level**2) / spread)[:, None] * slope
 
     def along(self, rows: Matrix, direction: np.ndarray, goal: Goal) -> Curve:
         line = score_line(self.normal, rows, direction, goal.sign)

@@ -4,6 +4,8 @@ import numpy as np
 
 from bayes_alpha.tables.labels import Goal
 
+NARROWEST = 0.05
+
 
 def decide(scores: np.ndarray) -> np.ndarray:
     """Class positions from scores (..., C), where C = 1 stands for two classes."""
@@ -31,17 +33,26 @@ def contrast(scores: np.ndarray, goal: Goal) -> np.ndarray:
     return np.subtract(own, rival, dtype=float) if goal.targeted else np.subtract(rival, own, dtype=float)
 
 
-def boundary_density(level: np.ndarray) -> np.ndarray:
-    """The normal density, but for its constant, held level on the failing side so that far models keep pulling."""
-    return np.exp(-0.5 * np.clip(level, -1, 8) ** 2)
+def face_slopes(coefficients: np.ndarray, goal: Goal) -> np.ndarray:
+    """The slopes (n, models·C, k) of the margin over each rival, for coefficients (models, C, 1+k)."""
+    slopes = coefficients[..., 1:]
+    if slopes.shape[1] == 1:
+        return goal.sign[:, None, None] * slopes[:, 0]
+    leads = slopes.swapaxes(0, 1)[goal.label, :, None] - slopes
+    return (leads if goal.targeted else -leads).reshape(len(leads), -1, slopes.shape[-1])
 
 
-def pull(margins: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each model's share (n, models) in the gradient of the vote, smoothed over half the spread of the margins."""
+def felt_level(level: np.ndarray, focus: float) -> np.ndarray:
+    """The level, held up on the failing side so that far models keep pulling until the search is focused."""
+    return np.clip(level, -1 - 3 * focus, 8)
+
+
+def pull(margins: np.ndarray, weights: np.ndarray, focus: float = 0.0) -> np.ndarray:
+    """Each model's share (n, models) in the gradient of the vote, smoothed over part of the margins' spread."""
     centre = margins @ weights
     spread = np.sqrt((margins - centre[:, None]) ** 2 @ weights)
-    width = (np.maximum(0.5 * spread, 0.05 * np.abs(centre)) + 1e-150)[:, None]
-    return weights * boundary_density(margins / width) / width
+    width = (np.maximum(0.5 * spread, 0.05 * np.abs(centre)) * NARROWEST**focus + 1e-150)[:, None]
+    return weights * np.exp(-0.5 * felt_level(margins / width, focus) ** 2) / width
 
 
 def common_scale(squares: np.ndarray, weights: np.ndarray) -> np.ndarray:

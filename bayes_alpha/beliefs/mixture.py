@@ -107,6 +107,9 @@ class Mixture(Belief):
     def gradient(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> np.ndarray:
         return np.sum([w * part.gradient(rows, goal, stencil) for w, part in self._present], axis=0)
 
+    def faces(self, goal: Goal) -> np.ndarray:
+        return np.concatenate([part.faces(goal) for _, part in self._present], axis=1)
+
     def tangent(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> tuple[np.ndarray, np.ndarray]:
         margin, slope = np.zeros(len(rows)), np.zeros(rows.shape)
         for w, part in self._present:

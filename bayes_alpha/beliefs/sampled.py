@@ -11,13 +11,13 @@ from scipy import sparse
 from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.beliefs.base import Belief, Draws, Moments, Stencil
 from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.beliefs.margins import common_scale
+from bayes_alpha.beliefs.margins import common_scale, face_slopes
 from bayes_alpha.beliefs.scorer import Scorer
 from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.labels import Goal, read_classes
 from bayes_alpha.tables.schema import Schema
 
-SKETCH_DRAWS = 512
+SKETCH_DRAWS, MOST_FACES = 512, 16
 
 
 class SampledBelief(Belief):
@@ -120,10 +120,19 @@ class SampledBelief(Belief):
         return Scorer(self._normalised)
 
     def gradient(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> np.ndarray:
-        out = np.empty(rows.shape)
+        # A sharp focus on a sample would fit its accidents.
+        out, focus = np.empty(rows.shape), stencil.focus * (1.0 if self.ballot.exact else 0.2)
         for block in self._guide.blocks(len(rows)):
-            out[block] = self._guide.gradient(rows[block], goal.take(block), self.ballot.weights)
+            out[block] = self._guide.gradient(rows[block], goal.take(block), self.ballot.weights, focus)
         return out
+
+    def faces(self, goal: Goal) -> np.ndarray:
+        if not self.ballot.exact:
+            return super().faces(goal)
+        heaviest = np.argsort(-self.ballot.weights, kind="stable")[
+            : max(MOST_FACES // self._scorer.outputs, 1)
+        ]
+        return face_slopes(self.coefficients[heaviest], goal)
 
     @cached_property
     def moments(self) -> Moments | None:  # type: ignore[override]
@@ -137,6 +146,11 @@ class SampledBelief(Belief):
         return Moments(mean, Covariance.stacked([Covariance((draws - mean).T * np.sqrt(weights))]))
 
     def halves(self) -> tuple[Belief, Belief]:
+        return self._halves
+
+    @cached_property
+    def _halves(self) -> tuple[Belief, Belief]:
+        """Kept, so that what a solver works out about them is kept too."""
         if (split := self.ballot.split()) is None:
             return self, self
         first, second = (

@@ -42,16 +42,16 @@ class Scorer:
             out &= row[own] >= row[own:].max(axis=0)
         return wins if goal.targeted else ~wins
 
-    def gradient(self, rows: np.ndarray, goal: Goal, weights: np.ndarray) -> np.ndarray:
+    def gradient(self, rows: np.ndarray, goal: Goal, weights: np.ndarray, focus: float) -> np.ndarray:
         """Of the smoothed vote, (n, k). With several classes a margin is the lead over the strongest rival."""
         scores = self.scores(rows)
         if self.outputs == 1:
             sign = goal.sign[:, None]
-            return sign * (pull(sign * scores[:, 0], weights) @ self.matrix[1:].T)
+            return sign * (pull(sign * scores[:, 0], weights, focus) @ self.matrix[1:].T)
         sign, cells = 1.0 if goal.targeted else -1.0, (np.arange(len(rows)), goal.label)
         own, scores[cells] = scores[cells], -np.inf
         rival = scores.max(axis=1)
-        shares = pull(sign * (own - rival), weights)
+        shares = pull(sign * (own - rival), weights, focus)
         np.multiply(scores == rival[:, None], shares[:, None], out=scores)
         scores[cells] = -shares
         return -sign * (scores.reshape(len(rows), -1) @ self.matrix[1:].T)

@@ -6,9 +6,11 @@ import numpy as np
 
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.optimal import Space
-from bayes_alpha.solvers.stretch import LONGER, stretch
+from bayes_alpha.solvers.stretch import LONGER, step_path, stretch
 from bayes_alpha.solvers.task import Answers, Task
 from bayes_alpha.tables.labels import Goal
+
+HAIR = 1 + 4e-6
 
 
 def confirm(
@@ -18,15 +20,16 @@ def confirm(
     alpha: np.ndarray,
     answers: Answers,
     narrow: list[tuple[np.dtype, np.ndarray]],
-) -> tuple[Answers, np.ndarray]:
+) -> Answers:
     """Cast the `narrow` float columns, evaluate, and lengthen any step that now falls short.
 
-    The probability is the least that any of the judges gives. Also returns it under each part, (n, A, parts).
+    The probability is the least that any of the judges gives.
     """
 
     def cast(points: np.ndarray) -> np.ndarray:
         for dtype, columns in narrow:
-            points[:, columns] = points[:, columns].astype(dtype)
+            chosen = slice(None) if len(columns) == points.shape[1] else columns
+            points[:, chosen] = points[:, chosen].astype(dtype)
         return points
 
     def verdict(points: np.ndarray, goal: Goal) -> np.ndarray:
@@ -36,9 +39,15 @@ def confirm(
     assert answers.points is not None
     intensity, distance, probability = answers[:3]
     row, level = cells = np.nonzero(np.isfinite(distance))
-    points, goal = cast(answers.points[cells]), task.goal.take(row)
-    final = verdict(points, goal)
-    lengths = space.distance(task.X[row], points) if narrow else distance[cells]
+    points, lengths = answers.points[cells], distance[cells]
+    if (
+        narrow
+    ):  # half of all casts would fall short, and going a hair further at once is cheaper than mending them
+        every = task.take(row)
+        growth = np.where(lengths * HAIR < space.budget, HAIR, 1.0)
+        points = cast(step_path(every, space, points)(slice(None), growth))
+        lengths = space.distance(every.X, points)
+    final = verdict(points, task.goal.take(row))
     if len(short := np.flatnonzero((final[0] < alpha[level]) | (lengths > space.budget))):
         some, wanted = task.take(row[short]), alpha[level[short]]
         found = stretch(
@@ -52,4 +61,4 @@ def confirm(
     intensity[cells] *= np.divide(lengths, distance[cells], out=np.ones(len(row)), where=distance[cells] > 0)
     distance[cells], answers.points[cells] = lengths, points
     probability[cells], mcse[cells], parts[cells] = final[0], final[1], final[2:].T
-    return answers._replace(mcse=mcse), parts
+    return answers._replace(mcse=mcse, parts=parts)

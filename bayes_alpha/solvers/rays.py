@@ -88,7 +88,7 @@ def _limits(
 
 def _typical_length(belief: Belief, space: Space, ray: Ray) -> np.ndarray:
     """δ₀'s own length in t, or for a row next to the boundary a small local step."""
-    columns, steps = local_steps(belief, space)
+    columns, steps, _ = local_steps(belief, space)
     speed = length(ray.direction[..., columns] / steps, 2)
     least = 0.02 / np.where(speed > 0, speed, np.inf)
     return np.copysign(np.maximum(np.abs(ray.unit), least), ray.unit)

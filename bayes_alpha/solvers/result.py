@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import sparse
 
 from bayes_alpha.tables.coordinates import row_coordinates, row_index, storable
 from bayes_alpha.tables.layout import Layout
@@ -29,30 +28,35 @@ def dataset(
     attrs: dict[str, Any],
 ) -> xr.Dataset:
     """Label the variables. `x_adv` carries the table's layout, so that it can be read on its own."""
-    coords = row_coordinates(index, variables["distance"].shape[0])
-    coords |= {"alpha": alpha, "feature": _feature_names(layout)} | ({"part": parts} if parts else {})
+    rows = row_coordinates(index, variables["distance"].shape[0])
+    axes = [_axis(*rows.pop("row")), *_shared_axes(layout, tuple(alpha.tolist()), tuple(parts))]
+    coords = {name: variable.copy(deep=False) for name, variable, _ in axes} | rows
     labelled = {
-        name: (
-            DIMENSIONS.get(name, ("row", "alpha")),
-            data,
-            {"schema": layout.json} if name == "x_adv" else None,
-        )
+        name: xr.Variable(DIMENSIONS.get(name, ("row", "alpha")), data, fastpath=True)
         for name, data in variables.items()
     }
-    return xr.Dataset(labelled, coords, attrs)
+    if "x_adv" in labelled:
+        labelled["x_adv"].attrs["schema"] = layout.json
+        if hasattr(
+            variables["x_adv"], "nnz"
+        ):  # netCDF holds the zeros, compressed, and `to_frame` drops them again
+            labelled["x_adv"].attrs["sparse"] = 1
+            labelled["x_adv"].encoding["zlib"] = True
+    return xr.Dataset(labelled, xr.Coordinates(coords, {name: index for name, _, index in axes}), attrs)
+
+
+def _axis(name: str, values: np.ndarray, attrs: dict | None = None) -> tuple[str, xr.Variable, xr.Index]:
+    """A coordinate with its index. Left to xarray, these cost more than solving one row."""
+    index = xr.indexes.PandasIndex(pd.Index(values, name=name, copy=False), name, values.dtype, fastpath=True)
+    variable = index.create_variables()[name]
+    variable.attrs.update(attrs or {})
+    return name, variable, index
 
 
 @lru_cache(maxsize=8)
-def _feature_names(layout: Layout) -> np.ndarray:
-    return storable(layout.index)
-
-
-def sparse_points(blocks: list[sparse.csr_array], shape: tuple[int, ...]) -> Any:
-    """Blocks of flattened points as one array that xarray can label."""
-    import sparse as pydata_sparse
-
-    stacked = sparse.vstack(blocks, format="csr") if blocks else sparse.csr_array((0, shape[-1]))
-    return pydata_sparse.COO.from_scipy_sparse(stacked).reshape(shape)
+def _shared_axes(layout: Layout, alpha: tuple, parts: tuple) -> list[tuple[str, xr.Variable, xr.Index]]:
+    labels = {"alpha": np.array(alpha), "feature": storable(layout.index), "part": np.array(parts)}
+    return [_axis(name, values) for name, values in labels.items() if len(values)]
 
 
 def at_level(result: xr.Dataset, alpha: float | None) -> xr.Dataset:

@@ -9,12 +9,12 @@ from scipy.special import ndtr, ndtri
 
 from bayes_alpha.beliefs.base import Belief, Moments
 from bayes_alpha.solvers.bisection import first_crossing
+from bayes_alpha.solvers.local_search import LocalSearch
 from bayes_alpha.solvers.optimal import Optimiser, Space
 from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.solvers.projection import Ray, projection
-from bayes_alpha.solvers.stretch import Found, stretch
+from bayes_alpha.solvers.stretch import Found
 from bayes_alpha.solvers.task import Answers, Task
-from bayes_alpha.solvers.walk import switched_starts, walk
 
 LEVELS = np.array([-6.0, -3, -2, -1, -0.5, 0, 0.75, 1.25, 1.75, 2.5, 3.5, 5, 8, 20, 1000])
 LEVEL_ROUNDS = 11
@@ -25,14 +25,15 @@ _OPTIMISERS: WeakKeyDictionary[Belief, Optimiser] = WeakKeyDictionary()
 
 def _optimiser(belief: Belief, moments: Moments, space: Space) -> Optimiser:
     kept = _OPTIMISERS.get(belief)
-    if kept is None or space.switches or not _alike(kept.space, space):
+    if kept is None or not _alike(kept.space, space):
         kept = _OPTIMISERS[belief] = Optimiser(*moments, space)
     return kept
 
 
 def _alike(one: Space, other: Space) -> bool:
-    return all(
-        np.array_equal(getattr(one, field.name), getattr(other, field.name)) for field in fields(Space)
+    pairs = ((getattr(one, field.name), getattr(other, field.name)) for field in fields(Space))
+    return not one.switches and all(
+        a.tobytes() == b.tobytes() if isinstance(a, np.ndarray) else a == b for a, b in pairs
     )
 
 
@@ -78,49 +79,27 @@ class Shortest:
         pairs = task.take(row)
         low, high = space.box(pairs.X, pairs.held)
         inside = space.nearest(pairs.X, low, high)
-        allowed = (low <= high).all(axis=1) & (space.distance(pairs.X, inside) <= space.budget)
+        spent = space.distance(pairs.X, inside)
+        allowed = (low <= high).all(axis=1) & (spent <= space.budget)
 
         if self.optimiser is None:
             chance = self.judge.success(inside[:: len(self.alpha)], task.goal)[0][row]
-            found = Found(inside, np.where(chance >= alpha, space.distance(pairs.X, inside), np.inf), chance)
+            found = Found(inside.copy(), np.where(chance >= alpha, spent, np.inf), chance)
         else:
             found = self._along_family(task, pairs)
         draws = self.guide.linear_draws
         one_mode = self.optimiser is not None and draws is not None and not draws.ballot.exact
-        trusted = np.isfinite(found.distance) if one_mode else found.distance == 0
+        trusted = np.isfinite(found.distance) if one_mode else found.distance <= spent
 
-        open_ = np.flatnonzero(allowed & ~trusted)
-        first = (ray.unit[:, None] * ray.direction)[row[open_]]
-        seeds = np.where(np.isfinite(found.distance[open_, None]), found.points[open_], inside[open_] + first)
-        for at, start, seed in switched_starts(self.guide, pairs.take(open_), space, inside[open_], seeds):
-            hopeful = space.distance(pairs.X[open_[at]], start) < found.distance[open_[at]]
-            at, start, seed = open_[at][hopeful], start[hopeful], seed[hopeful]
-            if len(at):
-                some = pairs.take(at)
-                end = walk(self.guide.sketch, some, space, alpha[at], start, seed)
-                found.improve(at, self._judged(some, alpha[at], end))
+        if len(at := np.flatnonzero(allowed & ~trusted)):
+            best = Found(*(field[at] for field in found))
+            projected = (ray.unit[:, None] * ray.direction)[row[at]]
+            LocalSearch(self.guide, self.judge, space, pairs.take(at), alpha[at], best).run(
+                inside[at], projected
+            )
+            found.improve(at, best)
         found.distance[~allowed], found.probability[~allowed] = np.inf, np.nan
         return found
-
-    def _judged(self, task: Task, alpha: np.ndarray, points: np.ndarray) -> Found:
-        """Each step at the length at which the judge first gives it `alpha` (m,)."""
-        space, draws = self.space, self.judge.linear_draws
-        if draws is None or space.limited or space.switches:
-            return stretch(self.judge.success, task, space, alpha, points)
-        from bayes_alpha.solvers.breakpoints import breakpoints  # loads Numba
-
-        # Nothing bends these steps, so each is a ray, which linear draws solve exactly and in one pass.
-        steps, cells = (
-            points - task.X,
-            (np.arange(len(points)), (alpha[:, None] == self.alpha).argmax(axis=1)),
-        )
-        reach = space.budget * (1 - 1e-12) / (space.distance(task.X, points) + 1e-100)
-        crossing = breakpoints(draws, task, steps, self.alpha, np.array([-reach, reach]))
-        t = crossing.t[cells]
-        moved = task.X + np.nan_to_num(t, nan=1.0)[:, None] * steps
-        return Found(
-            moved, np.where(np.isnan(t), np.inf, space.distance(task.X, moved)), crossing.probability[cells]
-        )
 
     def _along_family(self, task: Task, pairs: Task) -> Found:
         optimiser, sign = self.optimiser, task.goal.sign

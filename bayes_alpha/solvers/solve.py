@@ -1,7 +1,5 @@
-"""The one solver: check the request, take the rows block by block, and label the answers."""
+"""The one solver: check the request, and label the answers."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,17 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from bayes_alpha.beliefs.base import Belief
-from bayes_alpha.solvers.confirm import confirm
 from bayes_alpha.solvers.constraints import Constraints, allowed_space
-from bayes_alpha.solvers.optimal import Space
-from bayes_alpha.solvers.projection import Ray, projection
-from bayes_alpha.solvers.rays import solve_ray
-from bayes_alpha.solvers.result import dataset, sparse_points, statuses
-from bayes_alpha.solvers.shortest import Shortest
-from bayes_alpha.solvers.task import Task
-from bayes_alpha.tables.arrays import Matrix, blocks, dense, require_memory
-from bayes_alpha.tables.labels import Goal, read_goal
-from bayes_alpha.tables.rows import Rows, as_table, numbers
+from bayes_alpha.solvers.job import SPARSE_CELL, Job, point_dtype
+from bayes_alpha.solvers.result import dataset
+from bayes_alpha.tables.arrays import Matrix, dense, require_memory
+from bayes_alpha.tables.labels import read_goal
+from bayes_alpha.tables.rows import Rows, as_table, checked_finite, numbers
 
 
 def solve(
@@ -88,13 +81,14 @@ def solve(
         }
         return solve_lazily(solve, belief, X, {"y": y, "target": target, "direction": direction}, options)
 
-    rows = belief.schema.read(X)
+    rows = belief.schema.read(X, check=False)
     n, p = rows.values.shape
-    if (
-        belief.opaque and belief.schema.spread is None and n > 1
-    ):  # a local fit needs some idea of what is local
-        belief = belief.replacing(schema=belief.schema.with_spread(rows.values))
     kind = direction if isinstance(direction, str) else "given"
+    _require_room(rows, len(levels), kind, points=points)
+    checked_finite(rows, belief.schema.missing)
+    if belief.opaque and belief.schema.spread is None and n > 1:
+        # A local fit needs some idea of what is local.
+        belief = belief.replacing(schema=belief.schema.with_spread(rows.values))
     job = Job(
         belief,
         rows,
@@ -104,15 +98,6 @@ def solve(
         direction if isinstance(direction, str) else _read_direction(belief, rows, direction),
         points,
     )
-    # An optimal or rounded step may be sparse, but a ray through a dense direction fills every cell.
-    is_sparse = sparse.issparse(rows.values)
-    cell = (
-        0 if not points or (is_sparse and kind != "projection") else 48 if is_sparse else job.dtype.itemsize
-    )
-    remedy = "Pass points=False, or solve fewer rows at a time." if points else "Solve fewer rows at a time."
-    require_memory(
-        n * len(levels) * (p * cell + 80), f"The result for {n:,} rows at {len(levels)} levels", remedy
-    )
     return dataset(
         job.run(),
         rows.index,
@@ -120,6 +105,18 @@ def solve(
         rows.layout,
         list(belief.parts),
         {"direction": kind, "norm": float(norm)},
+    )
+
+
+def _require_room(rows: Rows, levels: int, kind: str, *, points: bool) -> None:
+    n, p = rows.values.shape
+    if sparse.issparse(rows.values):  # an optimal step may be sparse, but the projection fills every cell
+        cell = SPARSE_CELL if kind == "projection" else 0
+    else:
+        cell = point_dtype(rows).itemsize
+    remedy = "Pass points=False, or solve fewer rows at a time." if points else "Solve fewer rows at a time."
+    require_memory(
+        n * levels * (p * cell * points + 80), f"The result for {n:,} rows at {levels} levels", remedy
     )
 
 
@@ -158,113 +155,3 @@ def _read_direction(belief: Belief, rows: Rows, direction: Any) -> Matrix:
                 f"direction moves the categorical column {schema.layout.name(j)!r}. Set it to zero there."
             )
     return steps
-
-
-@dataclass(eq=False)
-class Job:
-    """A checked request."""
-
-    belief: Belief
-    rows: Rows
-    goal: Goal | None
-    alpha: np.ndarray
-    space: Space
-    direction: str | Matrix
-    points: bool
-
-    @property
-    def optimal(self) -> bool:
-        return isinstance(self.direction, str) and self.direction == "optimal"
-
-    @property
-    def dtype(self) -> np.dtype:
-        return np.dtype(np.float32 if self.rows.values.dtype == np.float32 else float)
-
-    @cached_property
-    def shortest(self) -> Shortest:
-        return Shortest(self.belief, self.space, self.alpha)
-
-    def run(self) -> dict[str, Any]:
-        """The result's variables, from blocks of bounded size."""
-        (n, p), k, levels = self.rows.values.shape, self.belief.schema.width, len(self.alpha)
-        # The closed form is at its fastest in cache. Other methods pay for each call, and like more rows in one.
-        elements = (
-            2**21 // levels if self.optimal or self.belief.normal is None else max(2**18, min(512 * k, 2**22))
-        )
-        every, out, stored = list(blocks(n, k, elements)), {}, []
-        for block in every or [slice(0, 0)]:
-            variables = self._block(block) if n else self._nothing()
-            if self.points and sparse.issparse(self.rows.values):
-                flat = variables.pop("x_adv").reshape(-1, p)
-                flat[np.isnan(flat[:, 0]), 1:] = 0  # one NaN marks an unreachable point
-                stored.append(sparse.csr_array(flat))
-                require_memory(
-                    48 * sum(part.nnz for part in stored), "Storing these points", "Pass points=False."
-                )
-            if len(every) <= 1:
-                out = variables
-                continue
-            for name, values in variables.items():
-                if name not in out:
-                    out[name] = np.empty((n, *values.shape[1:]), values.dtype)
-                out[name][block] = values
-        return out | ({"x_adv": sparse_points(stored, (n, levels, p))} if stored else {})
-
-    def _nothing(self) -> dict[str, np.ndarray]:
-        empty = np.empty((0, len(self.alpha)))
-        variables = {"status": statuses(empty, empty > 0)} | dict.fromkeys(
-            ("intensity", "distance", "probability", "mcse"), empty
-        )
-        if self.belief.parts:
-            variables["part_probability"] = np.empty((*empty.shape, len(self.belief.parts)))
-        return variables | (
-            {"x_adv": np.empty((*empty.shape, self.rows.layout.size), self.dtype)} if self.points else {}
-        )
-
-    def _block(self, block: slice) -> dict[str, np.ndarray]:
-        belief, schema, space = self.belief, self.belief.schema, self.space
-        values = self.rows.values[block]
-        encoded = schema.encode(values)
-        goal = Goal(belief.likeliest(encoded), targeted=False) if self.goal is None else self.goal.take(block)
-        task = Task(encoded, goal, schema.held(values))
-
-        narrow = [(dtype, columns) for dtype, columns in self.rows.layout.number_types if dtype.kind == "f"]
-        if narrow and (normal := belief.normal) is not None and normal.cov.factor.dtype == np.float32:
-            narrow = []  # such a belief is itself evaluated in single precision, and the solvers leave room for that
-        doubtful = bool(narrow or belief.parts)
-        judges = [belief]
-        if self.optimal:
-            answers = self.shortest.solve(task)
-            judges += [] if self.shortest.judge is belief else [self.shortest.judge]
-        else:
-            ray = projection(belief, task, space) if isinstance(self.direction, str) else self._given(block)
-            answers = solve_ray(belief, task, space, ray, self.alpha, points=self.points or doubtful)
-        parts = None
-        if doubtful or answers.mcse is None:
-            answers, parts = confirm(judges, task, space, self.alpha, answers, narrow)
-
-        intensity, distance, probability, mcse, points = answers
-        missed, moved = np.isinf(distance), distance > 0
-        if space.switches and points is not None:
-            moved |= (points != task.X[:, None]).any(axis=2)  # a switch may be free
-        intensity[~moved], intensity[missed] = 0.0, np.nan
-        variables = {"status": statuses(distance, moved), "intensity": intensity, "distance": distance}
-        variables |= {"probability": probability, "mcse": mcse}  # type: ignore[dict-item]
-        if belief.parts and parts is not None:
-            parts[missed] = np.nan
-            variables["part_probability"] = parts
-        if self.points and points is not None:
-            decoded = schema.decode(points)
-            for j in schema.open:  # an unseen category keeps its own code
-                np.copyto(
-                    decoded[..., j], values[:, j, None], where=decoded[..., j] == len(schema.categories[j])
-                )
-            decoded[missed] = np.nan
-            variables["x_adv"] = decoded.astype(self.dtype, copy=False)
-        return variables
-
-    def _given(self, block: slice) -> Ray:
-        steps = dense(self.direction[block]).astype(float, copy=False)
-        return Ray(
-            np.pad(steps, [(0, 0), (0, self.belief.schema.width - steps.shape[1])]), np.ones(len(steps))
-        )

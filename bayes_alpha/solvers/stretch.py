@@ -1,7 +1,7 @@
 """Lengthening or shortening a step, within the allowed space, until it just reaches its level."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,15 @@ class Found(NamedTuple):
             mine[at[better]] = theirs[better]
 
 
+def step_path(task: Task, space: Space, points: np.ndarray) -> Callable[[Any, np.ndarray], np.ndarray]:
+    """(rows, multiples) to the allowed points at those multiples of the steps to `points`. Switches stay made."""
+    steps = points - task.X
+    if not (space.limited or space.switches):
+        return lambda at, t: np.where(steps[at] == 0, task.X[at], task.X[at] + t[:, None] * steps[at])
+    low, high = (np.where(space.indicators, points, side) for side in space.box(task.X, task.held))
+    return lambda at, t: space.nearest(task.X[at] + t[:, None] * steps[at], low[at], high[at])
+
+
 def stretch(
     success: Success,
     task: Task,
@@ -43,13 +52,11 @@ def stretch(
     multiples: np.ndarray = EITHER_WAY,
     cast: Callable[[np.ndarray], np.ndarray] = lambda points: points,
 ) -> Found:
-    """The first multiple of each step from its row to `points` that reaches `alpha` (m,). Switches stay made."""
-    low, high = space.box(task.X, task.held)
-    low, high = (np.where(space.indicators, points, side) for side in (low, high))
-    steps = points - task.X
+    """The first multiple of each step from its row to `points` that reaches `alpha` (m,)."""
+    path = step_path(task, space, points)
 
     def place(at: np.ndarray, t: np.ndarray) -> np.ndarray:
-        return cast(space.nearest(task.X[at] + t[:, None] * steps[at], low[at], high[at]))
+        return cast(path(at, t))
 
     def curve(at: np.ndarray, t: np.ndarray) -> np.ndarray:
         moved = place(at, t)

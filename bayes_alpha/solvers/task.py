@@ -38,13 +38,17 @@ class Crossing(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """All (n, A), but `points` (n, A, k). The distance is infinite where the level is not reached."""
+    """All (n, A), but `points` (n, A, k) and the probability under a mixture's `parts` (n, A, parts).
+
+    The distance is infinite where the level is not reached.
+    """
 
     intensity: np.ndarray
     distance: np.ndarray
     probability: np.ndarray
     mcse: np.ndarray | None
     points: np.ndarray | None
+    parts: np.ndarray | None = None
 
 
 def local_steps(belief: Belief, space: Space) -> Stencil:

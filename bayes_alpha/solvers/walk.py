@@ -4,16 +4,14 @@ Each round moves up the gradient of the probability and projects on a ball, whic
 after a failure, as in the fast minimum-norm attack of Pintor et al. (2021).
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from bayes_alpha.beliefs.base import Belief, Stencil
+from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.optimal import Space
 from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.solvers.task import Task, local_steps
 
-ROUNDS, OPAQUE_ROUNDS = 40, 8
+ROUNDS, OPAQUE_ROUNDS = 30, 8
 
 
 def walk(
@@ -53,7 +51,13 @@ def walk(
             passed, 1 - 0.1 * pace, np.where(lost, 1 + 8 / rounds + 0.2 * (chance < 0.3), 1 + 0.1 * pace)
         )
         radius = np.minimum(np.where(passed, size, radius) * growth, budget)
-        slope = belief.gradient(points, task.goal, stencil)[:, columns] * scale
+        slope = np.empty(points.shape)
+        for rows, focus in ((lost, 0.0), (~lost, min(1.5 * done / rounds, 1.0))):
+            if rows.any():
+                slope[rows] = belief.gradient(
+                    points[rows], task.goal.take(rows), stencil._replace(focus=focus)
+                )
+        slope = slope[:, columns] * scale
         slope[((slope > 0) & (step >= high)) | ((slope < 0) & (step <= low))] = 0
         slope /= np.abs(slope).max(axis=1, keepdims=True) + 1e-300
         reach = np.maximum(length(step, 2), radius) * np.where(lost, 0.6, 0.6 * pace)
@@ -85,33 +89,3 @@ def onto_ball(
     for more in 0.5 ** np.arange(1, 17):
         kept += more * (length(shrunk(kept + more), norm) <= radius)
     return shrunk(kept)
-
-
-def switched_starts(
-    belief: Belief, task: Task, space: Space, inside: np.ndarray, seeds: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Where to walk from: (positions, starts, seeds), with the seeds' own categories and then one more switch a time.
-
-    Each next switch is the one that gains the most margin for its price.
-    """
-    at = np.arange(len(inside))
-    start = np.where(space.indicators, seeds, inside)
-    nowhere = Stencil(np.array([], dtype=int), np.array([]))
-    while len(at):
-        yield at, start, seeds[at]
-        if not space.switches:
-            return
-        some = task.take(at)
-        margin = belief.tangent(start, some.goal, nowhere)[0]
-        best, gains = start.copy(), np.zeros(len(at))
-        for switch in space.switches:
-            free = (start[:, switch.owned] == some.X[:, switch.owned]).all(axis=1)
-            if some.held is not None:
-                free &= ~some.held[:, switch.owned].any(axis=1)
-            for column in switch.columns:
-                trial = start.copy()
-                trial[:, switch.owned] = switch.owned == column
-                gain = (belief.tangent(trial, some.goal, nowhere)[0] - margin) / max(switch.cost, 1e-9)
-                better = free & (gain > gains) & (space.distance(some.X, trial) <= space.budget)
-                best[better], gains[better] = trial[better], gain[better]
-        at, start = at[gains > 0], best[gains > 0]

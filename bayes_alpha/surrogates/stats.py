@@ -10,7 +10,7 @@ import pandas as pd
 from bayes_alpha.surrogates.encoding import Encoding, encode
 from bayes_alpha.surrogates.losses import ComplementaryLogLog, Logit, Loss, Multinomial, Probit, Squared
 from bayes_alpha.surrogates.record import Penalty, Surrogate, UnsupportedModel, split_weights
-from bayes_alpha.tables.rows import as_table
+from bayes_alpha.tables.rows import as_table, take_rows
 from bayes_alpha.tables.schema import Schema
 
 LOSSES: dict[str, Loss] = {
@@ -58,6 +58,7 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
     exog = np.asarray(model.exog, dtype=float)
     constant = np.flatnonzero((np.ptp(exog, axis=0) == 0) & (exog[0] != 0))[:1]
     kept = np.setdiff1d(np.arange(exog.shape[1]), constant)
+    X, y = (_without_dropped_rows(model, given) for given in (X, y))
     encoding, design = _encoding(model, X, kept)
     if design.shape != (len(exog), len(kept)) or not np.allclose(design, exog[:, kept], rtol=1e-6, atol=1e-9):
         raise ValueError(
@@ -102,6 +103,15 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
     coefficients = (to_coefficients @ parameters).reshape(len(contrasts), -1)
     fitted = (coefficients, design, response, counts, weights, classes, encoding, loss.cut(threshold))
     return Surrogate(loss, Penalty(), bool(len(constant)), *fitted, own_covariance=covariance)
+
+
+def _without_dropped_rows(model: Any, given: Any) -> Any:
+    """X or y without the rows that statsmodels left out for a missing cell, if it still has them."""
+    dropped = getattr(model.data, "missing_row_idx", [])
+    if given is None or not len(dropped) or len(given) != len(model.exog) + len(dropped):
+        return given
+    given = given if isinstance(given, pd.DataFrame) else np.asarray(given)
+    return take_rows(given, np.setdiff1d(np.arange(len(given)), dropped))
 
 
 def _loss(results: Any) -> Loss:
@@ -152,7 +162,7 @@ def _encoding(model: Any, X: Any, kept: np.ndarray) -> tuple[Encoding, np.ndarra
         encoding, design = encode(replace(Schema.of(table), fixed=fixed), table, Columns(kept))
         return replace(encoding, names=[encoding.schema.layout.name(j) for j in kept]), design  # type: ignore[misc]
 
-    frame = model.data.frame.loc[model.data.row_labels] if X is None else X
+    frame = _without_dropped_rows(model, model.data.frame) if X is None else X
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(
             "A formula reads columns by name. Pass X as the DataFrame that the model was fitted on."

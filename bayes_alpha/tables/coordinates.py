@@ -1,11 +1,12 @@
 """A table's index and column names as xarray coordinates that survive netCDF, and back."""
 
-import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+
+from bayes_alpha.tables import tagged_json
 
 
 def storable(index: pd.Index) -> Any:
@@ -17,30 +18,38 @@ def storable(index: pd.Index) -> Any:
     if isinstance(index, pd.DatetimeIndex):
         return index.tz_convert(None).to_numpy()
     plain = pd.Index(index.tolist(), tupleize_cols=False)
-    return (
-        plain.to_numpy()
-        if plain.dtype.kind in "fiub"
-        else np.array([str(label) for label in plain], dtype=str)
-    )
+    if isinstance(plain.dtype, np.dtype) and plain.dtype.kind in "fiubMm":
+        return plain.to_numpy()
+    return np.array([str(label) for label in plain.tolist()], dtype=str)
 
 
-def row_coordinates(index: pd.Index | None, n_rows: int) -> dict[str, Any]:
-    """`row`, and for a MultiIndex a coordinate `row_level_i` for each level."""
+def row_coordinates(index: pd.Index | None, n_rows: int) -> dict[str, tuple]:
+    """`row`, and for a MultiIndex a coordinate `row_level_i` for each level, as (dimension, values, attributes)."""
     if index is None:
-        return {"row": np.arange(n_rows)}
-    names = {"names": json.dumps(list(index.names), default=str)}
-    if isinstance(index, pd.MultiIndex):
-        levels = {
-            f"row_level_{i}": ("row", storable(index.get_level_values(i))) for i in range(index.nlevels)
-        }
-        return {"row": ("row", np.arange(n_rows), names), **levels}
-    return {"row": storable(index) if index.name is None else ("row", storable(index), names)}
+        return {"row": ("row", np.arange(n_rows), {})}
+    if not isinstance(index, pd.MultiIndex):
+        return {"row": _level(index)}
+    levels = {f"row_level_{i}": _level(index.get_level_values(i)) for i in range(index.nlevels)}
+    return row_coordinates(None, n_rows) | levels
 
 
 def row_index(result: xr.Dataset | xr.DataArray) -> pd.Index:
     """The inverse of `row_coordinates`."""
-    names = json.loads(result["row"].attrs.get("names", "[null]"))
-    if "row_level_0" in result.coords:
-        levels = [np.atleast_1d(result[f"row_level_{i}"].values) for i in range(len(names))]
-        return pd.MultiIndex.from_arrays(levels, names=names)
-    return pd.Index(np.atleast_1d(result["row"].values), name=names[0])
+    count = sum(str(name).startswith("row_level_") for name in result.coords)
+    levels = [_index(result[f"row_level_{i}"]) for i in range(count)]
+    return pd.MultiIndex.from_arrays(levels) if levels else _index(result["row"])
+
+
+def _level(index: pd.Index) -> tuple:
+    attrs = {} if index.name is None else {"index_name": tagged_json.dumps(index.name)}
+    if isinstance(index, pd.PeriodIndex) or getattr(index, "tz", None) is not None:
+        attrs["index_dtype"] = str(index.dtype)
+    return "row", storable(index), attrs
+
+
+def _index(coordinate: xr.DataArray) -> pd.Index:
+    name, dtype = coordinate.attrs.get("index_name", "null"), coordinate.attrs.get("index_dtype")
+    index = pd.Index(np.atleast_1d(coordinate.values), name=tagged_json.loads(name), tupleize_cols=False)
+    if dtype is None:
+        return index
+    return (index.tz_localize("UTC") if isinstance(index, pd.DatetimeIndex) else index).astype(dtype)

@@ -32,14 +32,14 @@ def read_goal(classes: np.ndarray, n_rows: int, y: Any, target: Any) -> Goal | N
 
 def read_labels(classes: np.ndarray, n_rows: int, labels: Any, argument: str = "y") -> np.ndarray:
     """The position in `classes` of each label, (n,). One label stands for all rows."""
-    given = np.asarray(labels)
+    given = label_array(labels)
     if given.shape not in ((), (n_rows,), (n_rows, 1)):
         raise ValueError(
             f"{argument} has the shape {given.shape}, but X has {n_rows} rows. Pass one label a row."
         )
     flat = given.ravel()
     if flat.dtype == object:
-        flat = np.where(pd.isna(flat), None, flat)  # type: ignore[call-overload]
+        flat = np.where(pd.isna(flat), np.nan, flat)  # pandas' NA cannot be compared
     positions = np.zeros(flat.shape, np.int16 if len(classes) < 2**15 else int)
     for position, label in enumerate(classes.tolist(), start=1):
         positions += (flat == label) * positions.dtype.type(position)
@@ -54,10 +54,21 @@ def read_labels(classes: np.ndarray, n_rows: int, labels: Any, argument: str = "
 
 def read_classes(classes: Any, count: int) -> np.ndarray:
     """The labels of a belief that is given directly."""
-    labels = np.asarray(classes)
+    labels = label_array(classes)
     if labels.shape != (count,) or len(set(labels.tolist())) != count:
         raise ValueError(f"classes must be {count} distinct labels, not {classes!r}.")
     return labels
+
+
+def label_array(labels: Any) -> np.ndarray:
+    """As `np.asarray`, except that numbers beside text do not become text."""
+    array = np.asarray(labels)
+    mixed = (
+        array.dtype.kind == "U"
+        and isinstance(labels, list | tuple)
+        and not all(isinstance(v, str) for v in labels)
+    )
+    return np.asarray(labels, dtype=object) if mixed else array
 
 
 def read_responses(n_rows: int, y: Any) -> np.ndarray:

@@ -1,8 +1,8 @@
 """How a table looks to its user, and so how to turn an array of values into that table again."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -39,23 +39,22 @@ class Layout:
     nones: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, table: Any, like: "Layout | None" = None) -> "Layout":
-        """The names and dtypes of a table. An array takes its names from `like`, which is reused if it fits."""
-        names, levels, nones = like and like.names, {}, []
-        if isinstance(table, pd.DataFrame):
-            kinds = table.dtypes.tolist()
-            text = {kind: str(kind) for kind in set(kinds)}
-            names, dtypes = tuple(table.columns.tolist()), tuple(map(text.__getitem__, kinds))
-            for j, dtype in enumerate(dtypes) if {"category", "object"} & set(dtypes) else ():
-                if dtype == "category":
-                    levels[j] = tuple(kinds[j].categories.tolist()), bool(kinds[j].ordered)
-                elif dtype == "object" and any(cell is None for cell in table.iloc[:, j].to_numpy()):
-                    nones.append(j)
-        else:
-            dtypes = ("object" if table.dtype.kind == "U" else table.dtype.name,)
-        if like is not None and not like.categories and (like.dtypes, like.names) == (dtypes, names):
-            return like
-        return cls(table.shape[1], names, dtypes, levels=levels, nones=tuple(nones))
+    def of(cls, table: Any, names: tuple[Hashable, ...] | None = None) -> "Layout":
+        """The names and dtypes of a table. An array takes the `names` given."""
+        if not isinstance(table, pd.DataFrame):
+            return _plain(table.shape[1], names, ("object" if table.dtype.kind == "U" else table.dtype.name,))
+        kinds = table.dtypes.tolist()
+        text = {kind: str(kind) for kind in set(kinds)}
+        layout = _plain(len(kinds), tuple(table.columns.tolist()), tuple(map(text.__getitem__, kinds)))
+        if not {"category", "object"} & set(text.values()):
+            return layout
+        levels, nones = {}, []
+        for j, dtype in enumerate(layout.dtypes):
+            if dtype == "category":
+                levels[j] = tuple(kinds[j].categories.tolist()), bool(kinds[j].ordered)
+            elif dtype == "object" and any(cell is None for cell in table.iloc[:, j].to_numpy()):
+                nones.append(j)
+        return replace(layout, levels=levels, nones=tuple(nones))
 
     def name(self, j: int) -> Hashable:
         return j if self.names is None else self.names[j]
@@ -141,9 +140,15 @@ class Layout:
         return cls(**saved | by_position)
 
 
+@lru_cache(maxsize=16)
+def _plain(size: int, names: tuple[Hashable, ...] | None, dtypes: tuple[str, ...]) -> Layout:
+    """One object for tables that look alike, so that a loop over single rows works out its properties once."""
+    return Layout(size, names, dtypes)
+
+
 def _restored(values: Matrix, dtype: str) -> Any:
     """`values` in `dtype`, unless that would change any."""
-    if dtype in ("object", values.dtype.name):
+    if dtype == values.dtype.name:
         return values
     try:
         kind = pd.api.types.pandas_dtype(dtype)

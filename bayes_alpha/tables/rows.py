@@ -56,7 +56,9 @@ def take_rows(table: Any, positions: np.ndarray) -> Any:
 def point_values(points: xr.DataArray) -> Matrix:
     """A result's points with every dimension but `feature` flattened."""
     data = points.transpose(..., "feature").data.reshape((-1, points.sizes["feature"]))
-    return sparse.csr_array(data.tocsr()) if hasattr(data, "tocsr") else np.asarray(data)
+    if hasattr(data, "tocsr"):
+        return sparse.csr_array(data.tocsr())
+    return sparse.csr_array(np.asarray(data)) if points.attrs.get("sparse") else np.asarray(data)
 
 
 def numbers(table: Any) -> Matrix:

@@ -154,6 +154,9 @@ class Schema:
 
     def table(self, values: Matrix) -> Any:
         """Values as a table that the model behind this schema accepts."""
+        if self.open:
+            values, columns = dense(values).copy(), sorted(self.open)
+            values[:, columns] = np.minimum(values[:, columns], [len(self.categories[j]) for j in columns])
         return self._with_unseen.table(values, restore_numbers=False)
 
     @cached_property
@@ -187,7 +190,7 @@ class Schema:
                 f"X has {table.shape[1]} columns, but the model has {self.size} features. "
                 "Pass one column for each feature, in the model's order."
             )
-        layout = Layout.of(table, like=self.layout)
+        layout = Layout.of(table, self.layout.names)
         if self.categories:
             frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(dense(table))
             values, categories = np.empty(table.shape, order="F"), {}

@@ -1,0 +1,72 @@
+"""The shortest step that several walks find: one belief steers them, and another judges where they end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayes_alpha.beliefs.base import Belief
+from bayes_alpha.solvers.optimal import Space
+from bayes_alpha.solvers.restarts import other_seeds, switched_starts
+from bayes_alpha.solvers.stretch import Found, stretch
+from bayes_alpha.solvers.task import Task
+from bayes_alpha.solvers.walk import walk
+
+RESTARTS, OPAQUE_RESTARTS = 3, 1
+
+
+@dataclass(frozen=True, eq=False)
+class LocalSearch:
+    """Improves `found` in place, for m rows that each have their own level `alpha` (m,)."""
+
+    guide: Belief
+    judge: Belief
+    space: Space
+    task: Task
+    alpha: np.ndarray
+    found: Found
+
+    def run(self, inside: np.ndarray, projected: np.ndarray) -> None:
+        """`inside` (m, k) holds the allowed point nearest to each row, and `projected` (m, k) its δ₀."""
+        space, task, found = self.space, self.task, self.found
+        # A walk can end further away than the plain projection, which an optimal step must not.
+        self._judge(np.arange(len(inside)), inside + projected)
+        seeds = np.where(np.isfinite(found.distance[:, None]), found.points, inside + projected)
+        for at, start, seed in switched_starts(self.guide, task, space, inside, seeds):
+            hopeful = space.distance(task.X[at], start) < found.distance[at]
+            self._walk(at[hopeful], start[hopeful], seed[hopeful])
+
+        at = np.arange(len(inside))
+        for _ in range(OPAQUE_RESTARTS if self.guide.opaque else RESTARTS):
+            before, start = found.distance[at], np.where(space.indicators, found.points[at], inside[at])
+            solved = np.isfinite(before)
+            known = np.where(solved[:, None], found.points[at], start + projected[at])
+            again, seeds = other_seeds(
+                self.guide.sketch, task.take(at), space, self.alpha[at], start, known, solved
+            )
+            self._walk(at[again], start[again], seeds)
+            if not len(at := at[found.distance[at] < 0.98 * before]):
+                return
+
+    def _walk(self, at: np.ndarray, start: np.ndarray, seed: np.ndarray) -> None:
+        if len(at):
+            self._judge(
+                at, walk(self.guide.sketch, self.task.take(at), self.space, self.alpha[at], start, seed)
+            )
+
+    def _judge(self, at: np.ndarray, points: np.ndarray) -> None:
+        """Offer each step at the length at which the judge first gives it its level."""
+        space, task, alpha, draws = self.space, self.task.take(at), self.alpha[at], self.judge.linear_draws
+        if draws is None or space.limited or space.switches:
+            self.found.improve(at, stretch(self.judge.success, task, space, alpha, points))
+            return
+        from bayes_alpha.solvers.breakpoints import breakpoints  # loads Numba
+
+        # Nothing bends these steps, so each is a ray, which linear draws solve exactly and in one pass.
+        steps, (levels, level) = points - task.X, np.unique(alpha, return_inverse=True)
+        reach = space.budget * (1 - 1e-12) / (space.distance(task.X, points) + 1e-100)
+        crossing = breakpoints(draws, task, steps, levels, np.array([-reach, reach]))
+        t, probability = (field[np.arange(len(at)), level] for field in (crossing.t, crossing.probability))
+        moved = task.X + np.nan_to_num(t, nan=1.0)[:, None] * steps
+        self.found.improve(
+            at, Found(moved, np.where(np.isnan(t), np.inf, space.distance(task.X, moved)), probability)
+        )
