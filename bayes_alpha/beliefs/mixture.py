@@ -135,6 +135,8 @@ class Mixture(Belief):
         offers, weights = self._offering(lambda part: part.linear_draws)
         if len(offers) < len(self._present):
             return None
+        if len(offers) == 1:
+            return offers[0]
         votes = np.concatenate([w * offer.ballot.weights for w, offer in zip(weights, offers, strict=True)])
         return Draws(
             Scorer(np.concatenate([offer.scorer.coefficients for offer in offers])), Ballot(votes, exact=True)

@@ -106,11 +106,14 @@ def _from_tree(tree: xr.DataTree) -> Belief:
         draws = arrays["coefficients"]
         belief = SampledBelief(draws[:, 0] if draws.shape[1] == 1 else draws, classes=facts["classes"])
         belief = belief.replacing(chains=facts["chains"], ballot=Ballot(arrays["weights"], facts["exact"]))
+    trace = groups["trace"].copy() if "trace" in groups else None
+    if trace is not None:
+        trace.name = None
     return belief.replacing(
         schema=Schema.from_json(tree.attrs["schema"]),
         reference=arrays.get("reference"),
         record=_record(facts["record"]),
-        trace=groups["trace"].copy() if "trace" in groups else None,
+        trace=trace,
     )
 
 

@@ -108,6 +108,10 @@ class Job:
             for j in schema.open:  # an unseen category keeps its own code
                 unseen = decoded[..., j] == len(schema.categories[j])
                 np.copyto(decoded[..., j], values[:, j, None], where=unseen)
+            if len(frozen := np.flatnonzero((schema.is_number & ~self.space.movable)[: schema.size])):
+                decoded[..., frozen] = dense(values[:, frozen])[
+                    :, None
+                ]  # adding zero would lose the sign of −0.0
             decoded[missed] = np.nan
             variables["x_adv"] = decoded.astype(point_dtype(self.rows), copy=False)
         return variables
@@ -118,18 +122,15 @@ class Job:
         # A belief in single precision is evaluated in it, and the solvers leave room for that.
         if not self.points or (normal is not None and normal.cov.factor.dtype == np.float32):
             narrow = []
-        doubtful, judges = bool(narrow or belief.parts), [belief]
+        doubtful, judge = bool(narrow or belief.parts), belief
         if self.optimal:
-            answers = self.shortest.solve(task)
-            judges += [] if self.shortest.judge is belief else [self.shortest.judge]
+            answers, judge = self.shortest.solve(task), self.shortest.verdict
         else:
             ray = projection(belief, task, space) if isinstance(self.direction, str) else self._given(block)
             answers = solve_ray(belief, task, space, ray, self.alpha, points=self.points or doubtful)
-        return (
-            confirm(judges, task, space, self.alpha, answers, narrow)
-            if doubtful or answers.mcse is None
-            else answers
-        )
+        if doubtful or answers.mcse is None:
+            return confirm(belief, judge, task, space, self.alpha, answers, narrow)
+        return answers
 
     def _given(self, block: slice) -> Ray:
         steps = dense(self.direction[block]).astype(float, copy=False)

@@ -57,7 +57,7 @@ class LocalSearch:
         """Offer each step at the length at which the judge first gives it its level."""
         space, task, alpha, draws = self.space, self.task.take(at), self.alpha[at], self.judge.linear_draws
         if draws is None or space.limited or space.switches:
-            self.found.improve(at, stretch(self.judge.success, task, space, alpha, points))
+            self.found.improve(at, stretch(self.judge, task, space, alpha, points))
             return
         from bayes_alpha.solvers.breakpoints import breakpoints  # loads Numba
 

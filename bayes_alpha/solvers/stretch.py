@@ -5,16 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.bisection import first_crossing
 from bayes_alpha.solvers.optimal import Space
 from bayes_alpha.solvers.task import Task
-from bayes_alpha.tables.labels import Goal
 
 EITHER_WAY = np.r_[0, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2.0 ** np.r_[1:4:0.5, 4:17:2]]
 LONGER = 1 + np.r_[0, 4.0 ** np.arange(-11, 3)]
 ROUNDS = 14
-
-type Success = Callable[[np.ndarray, Goal], tuple[np.ndarray, np.ndarray]]
 
 
 class Found(NamedTuple):
@@ -44,7 +42,7 @@ def step_path(task: Task, space: Space, points: np.ndarray) -> Callable[[Any, np
 
 
 def stretch(
-    success: Success,
+    judge: Belief,
     task: Task,
     space: Space,
     alpha: np.ndarray,
@@ -60,7 +58,9 @@ def stretch(
 
     def curve(at: np.ndarray, t: np.ndarray) -> np.ndarray:
         moved = place(at, t)
-        return success(moved, task.goal.take(at))[0] * (space.distance(task.X[at], moved) <= space.budget)
+        return judge.success(moved, task.goal.take(at))[0] * (
+            space.distance(task.X[at], moved) <= space.budget
+        )
 
     t, probability, _ = first_crossing(curve, np.tile(multiples, (len(points), 1)), alpha[:, None], ROUNDS)
     moved = place(np.arange(len(points)), np.nan_to_num(t[:, 0], nan=1.0))
