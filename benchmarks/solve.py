@@ -2,8 +2,8 @@
 
     python benchmarks/solve.py DATA_FOLDER [SECTION ...]
 
-DATA_FOLDER holds spambase.csv.gz, german_credit.csv.gz and pendigits.csv.gz. Times are CPU times on one BLAS thread.
-The two sides of a ratio take turns, and each keeps its best time.
+DATA_FOLDER holds spambase.csv.gz, german_credit.csv.gz and pendigits.csv.gz. Times are CPU times on one BLAS
+thread. The two sides of a ratio take turns, and each keeps its best time.
 """
 
 import argparse
@@ -44,7 +44,8 @@ def side_by_side(*jobs, rounds=15):
 
 def report(job, ours, beside, theirs, target=""):
     print(
-        f"| {job} | {ours * 1e3:,.2f} ms | {beside} | {theirs * 1e3:,.2f} ms | {ours / theirs:.3g} | {target} |",
+        f"| {job} | {ours * 1e3:,.2f} ms | {beside} | {theirs * 1e3:,.2f} ms | {ours / theirs:.3g} | "
+        f"{target} |",
         flush=True,
     )
 
@@ -202,7 +203,8 @@ def many_rows(folder):
     report(name, ours, "100,000 rows", smaller, "≤ 12")
     large, small = working_memory(whole) / 1e6, working_memory(tenth) / 1e6
     print(
-        f"| {name}: working memory | {large:.1f} MB | 100,000 rows | {small:.1f} MB | {large / small:.3g} | flat |"
+        f"| {name}: working memory | {large:.1f} MB | 100,000 rows | {small:.1f} MB | "
+        f"{large / small:.3g} | flat |"
     )
 
 

@@ -116,7 +116,7 @@ class Belief(ABC):
         return xr.DataArray(flat.reshape(shape), coords, others, name="probability")
 
     def coefficient_draws(self, draws: int = 1000, random_state: Any = None) -> np.ndarray:
-        """Coefficients (chain, draw, 1+k) of a linear belief with two classes; its own draws, if it has any."""
+        """Coefficients (chain, draw, 1+k) of a two-class linear belief; its own draws, if it has any."""
         raise TypeError(f"{self!r} has no coefficients to draw. Use a linear belief with two classes.")
 
     def to_netcdf(self, path: str | os.PathLike) -> None:
@@ -136,7 +136,7 @@ class Belief(ABC):
 
     @abstractmethod
     def gradient(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> np.ndarray:
-        """The gradient (n, k) of a smoothed `success`, which does not fade however far a row is from its goal."""
+        """The gradient (n, k) of a smoothed `success`, which does not fade far from the goal."""
 
     def tangent(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> tuple[np.ndarray, np.ndarray]:
         """A typical defender's margin (n,), positive on success, and its local slope (n, k)."""
@@ -180,7 +180,7 @@ class Belief(ABC):
 
     @property
     def moments(self) -> Moments | None:
-        """A Gaussian that resembles the belief, or its linear parts, whatever the scale of their coefficients."""
+        """A Gaussian that resembles the belief, or its linear parts, whatever their scale."""
         return self.normal
 
     @property
@@ -203,13 +203,13 @@ class Belief(ABC):
         return self, self
 
     def roles(self) -> "tuple[Belief, Belief]":
-        """The belief that chooses a direction, and the one that judges how far to go, so as not to overfit."""
+        """The belief that chooses a direction, and the one that judges its length, against overfitting."""
         return self.halves()
 
     # Changing coordinates
 
     def expressed_in(self, schema: Schema, matrix: sparse.csr_array | None) -> Self:
-        """The same belief over another schema. `matrix` (1+k_new, 1+k) takes coefficients there; None keeps them."""
+        """The same belief over another schema, to which `matrix` (1+k_new, 1+k) takes coefficients."""
         reference = self.reference if matrix is None or self.reference is None else self.reference @ matrix.T
         return self.replacing(schema=schema, reference=reference)
 

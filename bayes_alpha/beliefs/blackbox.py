@@ -1,4 +1,4 @@
-"""Beliefs that can only be asked: a set of opaque models, and a linear belief behind an opaque transformation."""
+"""Beliefs that can only be asked: opaque models, and a linear belief behind an opaque transformation."""
 
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -89,7 +89,7 @@ class BlackBoxBelief(Belief):
 
 
 class TransformedBelief(Belief):
-    """The defender applies `transform`, which need not be affine, and then decides as the linear belief `inner`."""
+    """The defender applies `transform`, which need not be affine, and then the linear belief `inner`."""
 
     def __init__(self, transform: Transform, inner: Belief, schema: Schema) -> None:
         self.transform, self.inner, self.schema, self.classes = transform, inner, schema, inner.classes
@@ -150,8 +150,8 @@ def local_fit(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Values (n, m) and least-squares slopes (n, m, k) from one step up and one down each column.
 
-    `function` takes points and the position of the row that each belongs to. A row on a plateau, as trees have,
-    is tried again with wider steps. A side where the function is NaN is left out.
+    `function` takes points and the position of the row that each belongs to. A row on a plateau, as trees
+    have, is tried again with wider steps. A side where the function is NaN is left out.
     """
     n, k = rows.shape
     count = len(stencil.columns)

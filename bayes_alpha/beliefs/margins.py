@@ -13,7 +13,7 @@ def decide(scores: np.ndarray) -> np.ndarray:
 
 
 def meets(decisions: np.ndarray, goal: Goal) -> np.ndarray:
-    """Whether each decision (n, models) meets its row's goal. A negative one is no decision, and meets none."""
+    """Whether each decision (n, models) meets its row's goal. A negative one, no decision, meets none."""
     if decisions.dtype == bool:
         return decisions == (goal.sign > 0)[:, None]
     same = decisions == goal.label[:, None]
@@ -48,7 +48,7 @@ def felt_level(level: np.ndarray, focus: float) -> np.ndarray:
 
 
 def pull(margins: np.ndarray, weights: np.ndarray, focus: float = 0.0) -> np.ndarray:
-    """Each model's share (n, models) in the gradient of the vote, smoothed over part of the margins' spread."""
+    """Each model's share (n, models) in the gradient of the vote, smoothed by the margins' spread."""
     centre = margins @ weights
     spread = np.sqrt((margins - centre[:, None]) ** 2 @ weights)
     width = (np.maximum(0.5 * spread, 0.05 * np.abs(centre)) * NARROWEST**focus + 1e-150)[:, None]
@@ -59,8 +59,8 @@ def common_scale(squares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """A divisor for each model that makes the models comparable, from their squared coefficients (models, q).
 
     A decision does not depend on the scale of its coefficients. This is Tyler's normalisation with a diagonal
-    shape: each model's coefficients get the same length, measured in units of their typical size. So the result
-    depends neither on any model's scale nor on the features' units.
+    shape: each model's coefficients get the same length, measured in units of their typical size. So the
+    result depends neither on any model's scale nor on the features' units.
     """
     lengths = squares.mean(axis=1) + 1e-300
     for _ in range(30):

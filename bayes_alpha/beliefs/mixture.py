@@ -53,7 +53,8 @@ def mixture(beliefs: Mapping[str, Belief], weights: Any = None) -> Belief:
     for name, belief in beliefs.items():
         if belief.classes.tolist() != classes.tolist():
             raise ValueError(
-                f"The part {name!r} has the classes {belief.classes.tolist()}, but the first has {classes.tolist()}. "
+                f"The part {name!r} has the classes {belief.classes.tolist()}, "
+                f"but the first has {classes.tolist()}. "
                 "Fit all parts on the same labels."
             )
     schema = common_schema({name: belief.schema for name, belief in beliefs.items()})
@@ -69,11 +70,11 @@ class Mixture(Belief):
         first = next(iter(parts.values()))
         self.schema, self.classes = first.schema, first.classes
         records = {name: part.record for name, part in parts.items()}
-        verdicts = {}
+        verdicts: dict[str, Any] = {}
         for verdict in ("converged", "gaussian_sound"):
             given = [getattr(r, verdict) for r in records.values() if getattr(r, verdict) is not None]
             verdicts[verdict] = all(given) if given else None
-        self.record = replace(Diagnostics("Mixture", parts=records), **verdicts)  # type: ignore[arg-type]
+        self.record = Diagnostics("Mixture", parts=records, **verdicts)
         references, shares = self._offering(lambda part: part.reference)
         if references:
             self.reference = blend(np.array(references), shares)
@@ -97,7 +98,7 @@ class Mixture(Belief):
         return probability, mcse
 
     def breakdown(self, rows: Matrix, goal: Goal) -> np.ndarray:
-        chances, errors = np.moveaxis([part.success(rows, goal) for part in self.components.values()], 1, 0)
+        chances, errors = np.stack([part.success(rows, goal) for part in self.components.values()], axis=1)
         return np.vstack([(self.weights @ chances).round(14), np.sqrt(self.weights**2 @ errors**2), chances])
 
     def along(self, rows: Matrix, direction: np.ndarray, goal: Goal) -> Curve:
@@ -131,7 +132,7 @@ class Mixture(Belief):
         return self._present[0][1].normal if len(self._present) == 1 else None
 
     @cached_property
-    def linear_draws(self) -> Draws | None:  # type: ignore[override]
+    def linear_draws(self) -> Draws | None:
         offers, weights = self._offering(lambda part: part.linear_draws)
         if len(offers) < len(self._present):
             return None
@@ -143,7 +144,7 @@ class Mixture(Belief):
         )
 
     @cached_property
-    def moments(self) -> Moments | None:  # type: ignore[override]
+    def moments(self) -> Moments | None:
         offers, weights = self._offering(lambda part: part.moments)
         if len(offers) <= 1:
             return offers[0] if offers else None

@@ -47,7 +47,8 @@ class SampledBelief(Belief):
         ):
             middle = f"{count} classes, " if count > 2 else ""
             raise ValueError(
-                f"draws has the shape {array.shape}. Pass (chain, draw, {middle}1+p) or (draw, {middle}1+p), intercept first."
+                f"draws has the shape {array.shape}. "
+                f"Pass (chain, draw, {middle}1+p) or (draw, {middle}1+p), intercept first."
             )
         if not np.isfinite(array).all():
             place = tuple(map(int, np.argwhere(~np.isfinite(array))[0]))
@@ -135,7 +136,7 @@ class SampledBelief(Belief):
         return face_slopes(self.coefficients[heaviest], goal)
 
     @cached_property
-    def moments(self) -> Moments | None:  # type: ignore[override]
+    def moments(self) -> Moments | None:
         # Too few draws leave directions in which the score seems certain, and a solver would make for them.
         if len(self.classes) > 2 or (
             not self.ballot.exact and len(self.coefficients) < 2 * self.schema.width

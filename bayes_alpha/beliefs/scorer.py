@@ -43,11 +43,11 @@ class Scorer:
         return wins if goal.targeted else ~wins
 
     def gradient(self, rows: np.ndarray, goal: Goal, weights: np.ndarray, focus: float) -> np.ndarray:
-        """Of the smoothed vote, (n, k). With several classes a margin is the lead over the strongest rival."""
+        """Of the smoothed vote, (n, k). With several classes a margin is the lead over the best rival."""
         scores = self.scores(rows)
         if self.outputs == 1:
-            sign = goal.sign[:, None]
-            return sign * (pull(sign * scores[:, 0], weights, focus) @ self.matrix[1:].T)
+            signs = goal.sign[:, None]
+            return signs * (pull(signs * scores[:, 0], weights, focus) @ self.matrix[1:].T)
         sign, cells = 1.0 if goal.targeted else -1.0, (np.arange(len(rows)), goal.label)
         own, scores[cells] = scores[cells], -np.inf
         rival = scores.max(axis=1)

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -72,7 +72,8 @@ def _to_tree(belief: Belief) -> xr.DataTree:
             arrays |= {"coefficients": belief.coefficients, "weights": belief.ballot.weights}
         case _:
             raise TypeError(
-                f"{belief!r} holds models that are not linear, which netCDF cannot store. Use joblib.dump for it."
+                f"{belief!r} holds models that are not linear, which netCDF cannot store. "
+                "Use joblib.dump for it."
             )
     if belief.trace is not None:
         children["trace"] = belief.trace.copy()
@@ -119,4 +120,4 @@ def _from_tree(tree: xr.DataTree) -> Belief:
 
 def _record(saved: dict) -> Diagnostics:
     parts = {name: _record(part) for name, part in saved["parts"].items()}
-    return Diagnostics(**saved | {"notes": tuple(saved["notes"]), "parts": parts})
+    return replace(Diagnostics(**saved), notes=tuple(saved["notes"]), parts=parts)

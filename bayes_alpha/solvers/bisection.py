@@ -51,7 +51,7 @@ def first_crossing(curve: Curve, grid: np.ndarray, alpha: np.ndarray, rounds: in
 def nearest_crossing(
     curve: Curve, length: np.ndarray, alpha: np.ndarray, limits: np.ndarray | None
 ) -> Crossing:
-    """The crossing of least |t| on either side of a ray, given a signed typical `length` (n,) to try first."""
+    """The crossing of least |t| on either side of a ray, trying a signed typical `length` (n,) first."""
     low, high = (
         (np.full((len(length), 1), side * np.inf) for side in (-1, 1))
         if limits is None

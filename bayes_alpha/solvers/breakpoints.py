@@ -6,8 +6,8 @@ from numba import njit
 from bayes_alpha.beliefs.base import Draws
 from bayes_alpha.solvers.task import Crossing, Task
 
-# A draw that is parallel to the ray gets the slope FLAT, which puts its breakpoint beyond NEVER. TIE makes a score
-# of exactly zero class 0.
+# A draw that is parallel to the ray gets the slope FLAT, which puts its breakpoint beyond NEVER. TIE makes a
+# score of exactly zero class 0.
 FLAT, NEVER, TIE = 1e-150, 1e100, 1e-30
 
 
@@ -114,10 +114,10 @@ def _sweep(
     t: np.ndarray,
     best: np.ndarray,
 ) -> None:
-    """Walk the sorted events outward on both sides, and stop just past the first that lifts the vote to each α.
+    """Walk the sorted events outward both ways, and stop just past the first that lifts the vote to α.
 
-    The vote for the class is `start` far to the left, and changes by an event's jump as t passes it. `sign` says
-    whether success is that vote or its complement.
+    The vote for the class is `start` far to the left, and changes by an event's jump as t passes it. `sign`
+    says whether success is that vote or its complement.
     """
     events, bits, highest = keys.shape[1], keys.view(np.int64), alpha.max()
     blur = 4.0 * (mask + 256) * 2.0**-52

@@ -13,7 +13,7 @@ SIDES = np.array([1.0, -1.0])[:, None, None]
 def closed_form(
     normal: Moments, task: Task, direction: np.ndarray, alpha: np.ndarray, limits: np.ndarray | None
 ) -> Crossing:
-    """The t of least magnitude with P[success at x + t·direction] ≥ α, within `limits` (2, n) if there are any."""
+    """The t of least magnitude with P[success at x + t·direction] ≥ α, within any `limits` (2, n)."""
     line = score_line(normal, task.rows, direction, task.goal.sign)
     z = ndtri(alpha)[:, None]
     # Aim a hair past the level, so that the point still reaches it when it is evaluated afresh.
@@ -44,9 +44,9 @@ def closed_form(
 def entering_roots(line: ScoreLine, z: np.ndarray) -> np.ndarray:
     """Where m(t) = zσ(t) with the level rising as t grows, and as t falls: (2, A, n), for z of shape (A, 1).
 
-    Squaring gives a·t² + 2b·t + c = 0, whose discriminant is z²R². At a true root a·t + b = ±zR, the sign being
-    that of the level's slope. Either root may instead be the false one, for 1 − α, so the caller checks it. Each
-    is computed in the form that does not cancel, which also covers a = 0.
+    Squaring gives a·t² + 2b·t + c = 0, whose discriminant is z²R². At a true root a·t + b = ±zR, the sign
+    being that of the level's slope. Either root may instead be the false one, for 1 − α, so the caller checks
+    it. Each is computed in the form that does not cancel, which also covers a = 0.
     """
     m0, m1, q0, q1, r2 = line
     z2 = z * z

@@ -14,7 +14,9 @@ from bayes_alpha.tables.schema import Schema, standard_deviations
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints:
-    """The changes that are allowed. Features are given by name or by position; `True` stands for all numeric ones.
+    """The changes that are allowed.
+
+    Features are given by name or by position; `True` stands for all numeric ones.
 
     Parameters
     ----------
@@ -123,7 +125,8 @@ def _bounds(schema: Schema, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
     if (wrong := ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)).any():
         j = int(wrong.argmax())
         raise ValueError(
-            f"The bounds of {schema.layout.name(j)!r}, ({lower[j]}, {upper[j]}), hold no value. Give (low, high)."
+            f"The bounds of {schema.layout.name(j)!r}, ({lower[j]}, {upper[j]}), hold no value. "
+            "Give (low, high)."
         )
     return lower, upper
 

@@ -49,7 +49,8 @@ class Job:
     def run(self) -> dict[str, Any]:
         """The result's variables, from blocks of bounded size."""
         (n, p), k, levels = self.rows.values.shape, self.belief.schema.width, len(self.alpha)
-        # The closed form is at its fastest in cache. Other methods pay for each call, and like more rows in one.
+        # The closed form is at its fastest in cache. Other methods pay for each call, and like more rows in
+        # one.
         elements = (
             2**21 // levels if self.optimal or self.belief.normal is None else max(2**18, min(512 * k, 2**22))
         )

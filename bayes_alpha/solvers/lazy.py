@@ -17,7 +17,7 @@ from bayes_alpha.tables.layout import Layout
 def solve_lazily(
     solve: Callable[..., xr.Dataset], belief: Belief, X: Any, by_row: dict[str, Any], options: dict[str, Any]
 ) -> xr.Dataset:
-    """`by_row` holds the arguments that may have an entry for each row. Only a DataFrame's index is read now."""
+    """`by_row` holds the arguments that may have one entry a row. Only a DataFrame's index is read now."""
     if isinstance(options["scale"], str) and belief.schema.spread is None:
         raise ValueError(
             "This belief has no training data, so scale='std' would differ by block. Pass an array."
@@ -81,7 +81,8 @@ def _solve_block(
         for j, found in Layout.from_json(result["x_adv"].attrs["schema"]).categories.items():
             if len(found) > len(layout.categories[j]):
                 raise ValueError(
-                    f"Column {layout.name(j)!r} has the unseen category {found[-1]!r}, for which a lazy result has "
+                    f"Column {layout.name(j)!r} has the unseen category {found[-1]!r}, "
+                    "for which a lazy result has "
                     "no code. Pass points=False, or solve these rows in memory."
                 )
     return {str(name): variable.values for name, variable in result.data_vars.items()}

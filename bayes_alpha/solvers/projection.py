@@ -38,7 +38,7 @@ def projection(belief: Belief, task: Task, space: Space) -> Ray:
 
 
 def _onto_class(reference: np.ndarray, task: Task, free: np.ndarray) -> Ray:
-    """With several classes: to the nearest face of the goal's class from inside it, and onto it from outside."""
+    """Several classes: to the nearest face of the goal's class from inside it, and onto it from outside."""
     n, label = len(task.X), task.goal.label
     every = np.arange(n)
     scores = affine(task.X, reference[:, 1:].T, reference[:, 0])

@@ -67,7 +67,7 @@ def _limits(
     stride: np.ndarray,
     box: tuple[np.ndarray, np.ndarray] | None,
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """The least and greatest allowed t, (2, n), and the rows whose ray misses the allowed space altogether."""
+    """The least and greatest allowed t, (2, n), and the rows whose ray misses the allowed space."""
     if box is None and space.budget == np.inf:
         return None, None
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

@@ -27,8 +27,9 @@ def other_seeds(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows that deserve another walk from `start`, and a seed for each.
 
-    Where the `known` point (m, k) is an answer (`found`), the seed is the likeliest of several points that are
-    as far away in other directions. Elsewhere several distances are tried too, and any seed is worth a walk.
+    Where the `known` point (m, k) is an answer (`found`), the seed is the likeliest of several points that
+    are as far away in other directions. Elsewhere several distances are tried too, and any seed is worth a
+    walk.
     """
     seeds, best = known.copy(), np.where(found, WITHIN_REACH * alpha, -1.0)
     if not space.movable.any():
@@ -60,7 +61,7 @@ def other_seeds(
 
 
 def _headings(faces: np.ndarray, space: Space) -> np.ndarray:
-    """Unit steps (n, c, k) in scaled coordinates: across each face, and blends of a few faces with some noise."""
+    """Unit steps (n, c, k) in scaled coordinates: across each face, and noisy blends of a few faces."""
     faces = _unit(faces * (space.scale * space.movable), 2)
     rng = np.random.default_rng(0)  # a fixed design, so that answers repeat
     shares = rng.exponential(size=(BLENDS, faces.shape[1])) ** 2
@@ -80,9 +81,10 @@ def _unit(steps: np.ndarray, norm: float) -> np.ndarray:
 def switched_starts(
     belief: Belief, task: Task, space: Space, inside: np.ndarray, seeds: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Where to walk from: (positions, starts, seeds), with the seeds' own categories and then one more switch a time.
+    """Where to walk from: (positions, starts, seeds).
 
-    Each next switch is the one that gains the most margin for its price.
+    First with the seeds' own categories, then with one more switch a time: the one that gains the most margin
+    for its price.
     """
     at = np.arange(len(inside))
     start = np.where(space.indicators, seeds, inside)

@@ -75,8 +75,8 @@ def at_level(result: xr.Dataset, alpha: float | None) -> xr.Dataset:
 def to_frame(result: xr.Dataset, alpha: float | None = None) -> Any:
     """The points at one level, in the user's own columns, dtypes and categories, ready for `predict`.
 
-    Unreachable rows have no point and are left out; the index says which rows remain. An integer column that a
-    fixed direction has moved off the whole numbers comes back as floats.
+    Unreachable rows have no point and are left out; the index says which rows remain. An integer column that
+    a fixed direction has moved off the whole numbers comes back as floats.
 
     Returns
     -------

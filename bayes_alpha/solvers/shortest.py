@@ -42,9 +42,9 @@ def _alike(one: Space, other: Space) -> bool:
 class Shortest:
     """Solves block after block with one factorisation.
 
-    A Gaussian belief has an exact answer. Any other follows the family of optima of a Gaussian that resembles it,
-    as their level rises, until its own probability reaches α. Where that path cannot be trusted or falls short, a
-    walk along the true gradient takes over, and the shorter answer wins.
+    A Gaussian belief has an exact answer. Any other follows the family of optima of a Gaussian that resembles
+    it, as their level rises, until its own probability reaches α. Where that path cannot be trusted or falls
+    short, a walk along the true gradient takes over, and the shorter answer wins.
     """
 
     def __init__(self, belief: Belief, space: Space, alpha: np.ndarray) -> None:
@@ -77,7 +77,8 @@ class Shortest:
         chance = np.repeat(self.belief.success(task.X, task.goal)[0][:, None], shape[1], axis=1)
         stays = (chance >= self.alpha) & as_allowed[:, None]
         found = Found(np.repeat(task.X[:, None], shape[1], axis=1), np.zeros(shape), chance)
-        # Where held-out draws are content too soon, lengthening the step mends it, unless there is hardly a step.
+        # Where held-out draws are content too soon, lengthening the step mends it, unless there is hardly a
+        # step.
         near = ((chance > self.alpha - NEAR) & ~stays | ~as_allowed[:, None]).any(axis=1) & (
             self.judge is not self.belief
         )

@@ -42,7 +42,8 @@ def solve(
         The decision to move away from. Without `y` or `target`, it is each row's most probable decision.
     alpha : float or sequence of floats, in (0, 1)
     direction : "optimal", "projection", or an array shaped like X
-        The shortest step in any direction; the paper's δ₀; or your own δ₀. For the last two the answer is λ*·δ₀.
+        The shortest step in any direction; the paper's δ₀; or your own δ₀. For the last two the answer is
+        λ*·δ₀.
     norm : 1, 2 or np.inf
         Of δ / `scale`.
     scale : array, mapping or "std", optional
@@ -82,7 +83,7 @@ def solve(
         return solve_lazily(solve, belief, X, {"y": y, "target": target, "direction": direction}, options)
 
     rows = belief.schema.read(X, check=False)
-    n, p = rows.values.shape
+    n = rows.values.shape[0]
     kind = direction if isinstance(direction, str) else "given"
     _require_room(rows, len(levels), kind, points=points)
     checked_finite(rows, belief.schema.missing)
@@ -147,7 +148,8 @@ def _read_direction(belief: Belief, rows: Rows, direction: Any) -> Matrix:
         steps = np.where(np.isnan(rows.values), 0.0, steps)
     if not np.isfinite(totals := abs(steps).sum(axis=1)).all():
         raise ValueError(
-            f"direction has a NaN or infinite value in row {rows.label(np.isfinite(totals).argmin())!r}. Replace it."
+            f"direction has a NaN or infinite value in row {rows.label(np.isfinite(totals).argmin())!r}. "
+            "Replace it."
         )
     for j in schema.categories:
         if dense(steps[:, [j]]).any():

@@ -16,7 +16,7 @@ ROUNDS = 14
 
 
 class Found(NamedTuple):
-    """Points (m, k), their distances (m,), infinite if the level is not reached, and their probabilities (m,)."""
+    """Points (m, k), distances (m,), infinite if the level is not reached, and probabilities (m,)."""
 
     points: np.ndarray
     distance: np.ndarray
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 
 
 def step_path(task: Task, space: Space, points: np.ndarray) -> Callable[[Any, np.ndarray], np.ndarray]:
-    """(rows, multiples) to the allowed points at those multiples of the steps to `points`. Switches stay made."""
+    """(rows, multiples) to allowed points at those multiples of the steps to `points`. Switches stay."""
     steps = points - task.X
     if not (space.limited or space.switches):
         return lambda at, t: np.where(steps[at] == 0, task.X[at], task.X[at] + t[:, None] * steps[at])

@@ -14,7 +14,7 @@ from bayes_alpha.tables.labels import Goal
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Encoded rows (n, k), dense or sparse, their goal, and the cells (n, k) that stand for missing values."""
+    """Encoded rows (n, k), dense or sparse, their goal, and which cells stand for missing values."""
 
     rows: Matrix
     goal: Goal
@@ -30,7 +30,7 @@ class Task:
 
 
 class Crossing(NamedTuple):
-    """Where paths first reach each level, all (n, A). Where none does, t is NaN and the probability the best seen."""
+    """Where paths first reach each level, all (n, A). For a miss, t is NaN and the probability the best."""
 
     t: np.ndarray
     probability: np.ndarray

@@ -1,7 +1,7 @@
 """A local search for a short step, for beliefs that no Gaussian stands in for.
 
-Each round moves up the gradient of the probability and projects on a ball, which shrinks after a success and grows
-after a failure, as in the fast minimum-norm attack of Pintor et al. (2021).
+Each round moves up the gradient of the probability and projects on a ball, which shrinks after a success and
+grows after a failure, as in the fast minimum-norm attack of Pintor et al. (2021).
 """
 
 import numpy as np

@@ -30,10 +30,11 @@ class Encoding:
     transform : callable or None
         None if the columns are the features themselves.
     matrix : (1+k, 1+m) sparse array or None
-        Takes the model's coefficients to the schema's encoded columns. None if there is no transform, or if it
-        is not affine.
+        Takes the model's coefficients to the schema's encoded columns. None if there is no transform, or if
+        it is not affine.
     standardised : (m,) bool array or None
-        The columns that a defender would standardise afresh, if that is all that its preprocessing would learn.
+        The columns that a defender would standardise afresh, if that is all that its preprocessing would
+        learn.
     """
 
     schema: Schema
@@ -137,7 +138,7 @@ def _dropped_by(imputer: Any) -> np.ndarray:
 
 
 def branches(model: Any, columns: np.ndarray) -> Iterator[tuple[np.ndarray, list]]:
-    """Each group of input columns that a fitted model uses, with the steps that it goes through, in output order."""
+    """Each group of input columns that a fitted model uses, with its steps, in output order."""
     steps = flat_steps(model)
     if not steps or not hasattr(steps[0], "transformers_"):
         yield columns, steps
@@ -177,8 +178,8 @@ def unwrapped(model: Any) -> Any:
 def standardised_columns(model: Any, size: int, width: int) -> np.ndarray | None:
     """Which of a pipeline's `width` output columns end in a `StandardScaler`.
 
-    None unless refitting the preprocessing on other rows changes nothing else that matters: a one-hot column that
-    is absent there gets a coefficient of zero either way.
+    None unless refitting the preprocessing on other rows changes nothing else that matters: a one-hot column
+    that is absent there gets a coefficient of zero either way.
     """
     masks = []
     for columns, (*chain, _) in branches(model, np.arange(size)):

@@ -46,7 +46,7 @@ class Loss(ABC):
     def simulate(
         self, eta: np.ndarray, counts: np.ndarray, noise: Any, rng: np.random.Generator
     ) -> np.ndarray:
-        """The mean of `counts` (..., n) responses for each row. `noise` is a regression's standard deviation."""
+        """The mean of `counts` (..., n) responses a row. `noise` is a regression's standard deviation."""
 
     @abstractmethod
     def cut(self, threshold: float | None) -> float:
@@ -131,7 +131,7 @@ class Logit(Binary):
         return no, eta + no
 
     def log_density(self, eta: np.ndarray) -> np.ndarray:
-        return sum(self.log_chances(eta))  # type: ignore[return-value]
+        return np.add(*self.log_chances(eta))
 
     def gradient(self, eta: np.ndarray, y: np.ndarray) -> np.ndarray:
         """In place and in the precision of η, since refits spend their time here."""
@@ -190,7 +190,7 @@ class Multinomial(Classification):
     redundant: bool = False
 
     @cached_property
-    def responses(self) -> np.ndarray:  # type: ignore[override]
+    def responses(self) -> np.ndarray:
         return np.eye(self.classes) if self.redundant else linalg.helmert(self.classes)
 
     def cut(self, threshold: float | None) -> float:

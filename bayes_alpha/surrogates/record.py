@@ -103,7 +103,7 @@ def size_ratio(n_defender: float | None, size: float) -> float:
 
 
 def split_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Counts and weights. Whole numbers are repeated rows, as in scikit-learn; fractions cannot be, and are weights."""
+    """Counts and weights. Whole numbers are repeated rows, as in scikit-learn; fractions are weights."""
     ones = np.ones(n_rows)
     if sample_weight is None:
         return ones, ones
@@ -115,6 +115,7 @@ def split_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarr
     given = given * ones
     if (wrong := ~(np.isfinite(given) & (given >= 0))).any():
         raise ValueError(
-            f"sample_weight is {given[wrong][0]} at position {wrong.argmax()}. Weights must be finite and not negative."
+            f"sample_weight is {given[wrong][0]} at position {wrong.argmax()}. "
+            "Weights must be finite and not negative."
         )
     return (given, ones) if (given == np.rint(given)).all() else (1.0 * (given > 0), given)

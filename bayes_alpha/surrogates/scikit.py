@@ -86,7 +86,8 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
         coefficients = loss.responses @ coefficients if len(classes) > 2 else coefficients
         if (totals := np.bincount(labels, counts, len(classes))).min() == 0:
             raise ValueError(
-                f"y has no row of the class {classes.tolist()[totals.argmin()]!r}. Pass the model's training data."
+                f"y has no row of the class {classes.tolist()[totals.argmin()]!r}. "
+                "Pass the model's training data."
             )
         if final.class_weight is not None:
             given = None if isinstance(final, lm.SGDClassifier) else counts * weights

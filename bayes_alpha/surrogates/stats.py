@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from bayes_alpha.surrogates.encoding import Encoding, encode
-from bayes_alpha.surrogates.losses import ComplementaryLogLog, Logit, Loss, Multinomial, Probit, Squared
+from bayes_alpha.surrogates.losses import (
+    Classification,
+    ComplementaryLogLog,
+    Logit,
+    Loss,
+    Multinomial,
+    Probit,
+    Squared,
+)
 from bayes_alpha.surrogates.record import Penalty, Surrogate, UnsupportedModel, split_weights
 from bayes_alpha.tables.rows import as_table, take_rows
 from bayes_alpha.tables.schema import Schema
@@ -62,10 +70,12 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
     encoding, design = _encoding(model, X, kept)
     if design.shape != (len(exog), len(kept)) or not np.allclose(design, exog[:, kept], rtol=1e-6, atol=1e-9):
         raise ValueError(
-            f"X is not the data that this model was fitted on ({len(exog)} rows). Pass the same rows, in the same order."
+            f"X is not the data that this model was fitted on ({len(exog)} rows). "
+            "Pass the same rows, in the same order."
         )
 
-    # `to_coefficients` takes the flattened parameters to (C, 1+m): the constant first, and contrasts for classes.
+    # `to_coefficients` takes the flattened parameters to (C, 1+m): the constant first, and contrasts for
+    # classes.
     order = np.zeros((1 + len(kept), exog.shape[1]))
     order[0, constant], order[1 + np.arange(len(kept)), kept] = exog[0, constant], 1
     contrasts = loss.responses[:, 1:] if isinstance(loss, Multinomial) else np.ones((1, 1))
@@ -84,7 +94,7 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
     counts, weights = split_weights(getattr(model, "freq_weights", None), len(exog))
     trials = getattr(model, "var_weights", getattr(model, "weights", 1.0)) * getattr(model, "n_trials", 1.0)
     classes = np.array([0, 1])
-    if loss.is_regression:
+    if not isinstance(loss, Classification):
         if y is not None and (np.size(y) != len(endog) or not np.allclose(np.ravel(y), endog)):
             raise ValueError("y is not the response that this model was fitted on. Pass that one.")
         response, weights = endog[None], weights * trials
@@ -99,7 +109,7 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
                 np.r_[counts * endog, counts * (1 - endog)].round(9),
                 np.repeat([1, 0], len(endog)),
             )
-        response = loss.responses[:, endog.astype(int)]  # type: ignore[attr-defined]
+        response = loss.responses[:, endog.astype(int)]
     coefficients = (to_coefficients @ parameters).reshape(len(contrasts), -1)
     fitted = (coefficients, design, response, counts, weights, classes, encoding, loss.cut(threshold))
     return Surrogate(loss, Penalty(), bool(len(constant)), *fitted, own_covariance=covariance)
@@ -160,7 +170,7 @@ def _encoding(model: Any, X: Any, kept: np.ndarray) -> tuple[Encoding, np.ndarra
             return encode(Schema.numeric(table.shape[1], getattr(table, "columns", None)), table, None)
         fixed = frozenset(set(range(table.shape[1])) - set(kept.tolist()))
         encoding, design = encode(replace(Schema.of(table), fixed=fixed), table, Columns(kept))
-        return replace(encoding, names=[encoding.schema.layout.name(j) for j in kept]), design  # type: ignore[misc]
+        return replace(encoding, names=[str(encoding.schema.layout.name(j)) for j in kept]), design
 
     frame = _without_dropped_rows(model, model.data.frame) if X is None else X
     if not isinstance(frame, pd.DataFrame):
@@ -189,7 +199,7 @@ def _terms(spec: Any) -> dict[str, Any]:
 
 
 def _mentions(code: str, name: Any) -> bool:
-    """Whether formula code uses a column: quoted, or as a word that is not a call, an attribute or a keyword."""
+    """Whether formula code uses a column: quoted, or as a word that is no call, attribute or keyword."""
     word = re.escape(str(name))
     bare = re.sub(r"(['\"`]).*?\1", "", code)
     return code == name or bool(

@@ -37,8 +37,8 @@ def with_tolerances(
 ) -> Schema:
     """The schema, told where `transform` accepts missing cells and unseen categories.
 
-    A refusal does not say which feature caused it, so each is then tried alone, unless `groups` (p,) gives the
-    same number to those that are treated alike.
+    A refusal does not say which feature caused it, so each is then tried alone, unless `groups` (p,) gives
+    the same number to those that are treated alike.
     """
     origin = _origin_and_step(schema, values)[0]
     if (
@@ -54,7 +54,7 @@ def with_tolerances(
         row = np.arange(len(features))
         if len(features) > WIDEST_PROBE:
             row = np.unique(alike[features], return_inverse=True)[1]
-        probes = np.tile(origin, (row.max() + 1, 1))
+        probes = np.tile(origin, (int(row.max()) + 1, 1))
         probes[row, features] = cells[features]
         try:
             output = dense(apply(transform, trial.table(probes)))
@@ -82,8 +82,9 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
     is_sparse = sparse.issparse(values)
     origin, step = _origin_and_step(schema, values)
 
-    # Each change: the feature, its new value, the encoded column that it measures, and by how much that moves.
-    changes = [(j, origin[j] + step[j], j, step[j]) for j in np.flatnonzero(schema.is_number)]
+    # Each change: the feature, its new value, the encoded column that it measures, and by how much that
+    # moves.
+    changes = [(j, origin[j] + step[j], j, step[j]) for j in np.flatnonzero(schema.is_number).tolist()]
     for j, columns in schema.indicators.items():
         cells = np.arange(len(columns), dtype=float)
         cells[-1] = np.nan if j in schema.missing else cells[-1]
@@ -155,12 +156,12 @@ def check_rows(schema: Schema, values: Matrix) -> Matrix:
 
 
 def with_intercept(matrix: sparse.csr_array) -> sparse.csr_array:
-    """From `affine_map`'s A, the (1+k, 1+m) matrix that takes coefficients on the output to the encoded columns."""
+    """From `affine_map`'s A, the (1+k, 1+m) matrix from coefficients on the output to encoded ones."""
     return sparse.hstack([sparse.eye_array(matrix.shape[0], 1), matrix], format="csr")
 
 
 def translation(new: Schema, old: Schema) -> sparse.csr_array | None:
-    """The matrix that takes coefficients from one schema of the same features to another; None if they agree."""
+    """The matrix that takes coefficients between two schemas of the same features; None if they agree."""
     same_order = old.layout.names is None or old.layout.names == new.layout.names
     if same_order and (old.categories, old.open, old.missing) == (new.categories, new.open, new.missing):
         return None

@@ -24,7 +24,7 @@ def storable(index: pd.Index) -> Any:
 
 
 def row_coordinates(index: pd.Index | None, n_rows: int) -> dict[str, tuple]:
-    """`row`, and for a MultiIndex a coordinate `row_level_i` for each level, as (dimension, values, attributes)."""
+    """`row`, and `row_level_i` for each level of a MultiIndex, as (dimension, values, attributes)."""
     if index is None:
         return {"row": ("row", np.arange(n_rows), {})}
     if not isinstance(index, pd.MultiIndex):

@@ -142,7 +142,7 @@ class Layout:
 
 @lru_cache(maxsize=16)
 def _plain(size: int, names: tuple[Hashable, ...] | None, dtypes: tuple[str, ...]) -> Layout:
-    """One object for tables that look alike, so that a loop over single rows works out its properties once."""
+    """One object for tables that look alike, so that a loop over rows works out its properties once."""
     return Layout(size, names, dtypes)
 
 

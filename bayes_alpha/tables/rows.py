@@ -1,8 +1,9 @@
 """Anything table-like as an array of checked values."""
 
 from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from bayes_alpha.tables.arrays import Matrix, blocks, dense
 from bayes_alpha.tables.layout import Layout
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rows:
     """Values (n, p), dense or CSR, that may be the user's own memory and so are never written to."""
 
     values: Matrix
@@ -113,7 +115,8 @@ def checked_finite(rows: Rows, may_be_missing: Collection[int] = ()) -> Rows:
                 else ("an infinite value", "Replace it, or drop the row.")
             )
             raise ValueError(
-                f"X has {fault} in column {rows.layout.name(j)!r}, row {rows.label(block.start + i)!r}. {remedy}"
+                f"X has {fault} in column {rows.layout.name(j)!r}, row {rows.label(block.start + i)!r}. "
+                f"{remedy}"
             )
     return rows
 

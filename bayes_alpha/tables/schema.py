@@ -132,7 +132,7 @@ class Schema:
         return encoded
 
     def held(self, values: Matrix) -> np.ndarray | None:
-        """(n, k) mask of the encoded cells that stand for a missing value, and so must stay; None if none do."""
+        """(n, k) mask of the encoded cells that stand for a missing value and must stay; None if none."""
         if not self.missing or not (absent := np.isnan(dense(values))).any():
             return None
         mask = np.pad(absent, [(0, 0), (0, self.width - self.size)])
@@ -236,7 +236,8 @@ class Schema:
             else:
                 names = f"one of {listing(by_name)}, or " if by_name else ""
                 raise ValueError(
-                    f"{argument} names {feature!r}, which is not a feature. Use {names}a position below {self.size}."
+                    f"{argument} names {feature!r}, which is not a feature. "
+                    f"Use {names}a position below {self.size}."
                 )
         return found
 
@@ -265,7 +266,8 @@ def standard_deviations(values: Matrix) -> np.ndarray:
     if sparse.issparse(values):
         values = values.astype(float)
         return np.sqrt(np.maximum((values * values).sum(axis=0) / n - (values.sum(axis=0) / n) ** 2, 0))
-    # Measured from a row of the table, a constant column has no spread at all, and a large offset is harmless.
+    # Measured from a row of the table, a constant column has no spread at all, and a large offset is
+    # harmless.
     origin = np.nan_to_num(values[0].astype(float)) if n else 0.0
     count, total, squares = np.zeros((3, p))
     for block in blocks(n, p, 2**19):

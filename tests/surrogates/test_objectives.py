@@ -67,6 +67,7 @@ def test_logistic_penalties(model, on_intercept, ridge):
     )
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_sgd_penalises_the_mean_loss():
     options = {"learning_rate": "adaptive", "eta0": 0.01, "tol": 1e-9, "max_iter": 5000, "random_state": 0}
     model = lm.SGDClassifier("log_loss", alpha=20 / N, **options).fit(X, Y)
@@ -264,7 +265,7 @@ REFUSALS = {
     "too few columns": ((GOOD, X[:, :2], Y), {}, ValueError, "2 columns"),
     "unknown label": ((GOOD, FRAME, 2 * Y), {}, ValueError, "unknown label 2"),
     "one class": ((GOOD, FRAME, 0 * Y), {}, ValueError, "no row of the class 1"),
-    "missing cell": ((GOOD, FRAME.mask(FRAME == X[7, 1]), Y), {}, ValueError, "column 'b', row 7"),
+    "missing cell": ((GOOD, FRAME.mask(FRAME.eq(X[7, 1])), Y), {}, ValueError, "column 'b', row 7"),
     "negative weight": ((GOOD, FRAME, Y), {"sample_weight": -FRACTIONS}, ValueError, "not negative"),
     "threshold": ((GOOD, FRAME, Y), {"threshold": 2}, ValueError, "between 0 and 1"),
     "no threshold": ((lm.Ridge().fit(X, RESPONSE), X, RESPONSE), {}, ValueError, "Pass threshold"),

@@ -1,4 +1,4 @@
-"""Mixed tables behind pipelines and formulas: what we read is what the model computes, and it takes our answers."""
+"""Mixed tables behind pipelines and formulas: we read what the model computes, and it takes our answers."""
 
 import pickle
 
@@ -146,7 +146,7 @@ def test_unseen_categories_are_kept_if_the_model_accepts_them_and_named_if_not()
     assert ba.to_frame(ba.solve(belief, rows)).job.tolist() == ["diver", "clerk", "baker"]
     with pytest.raises(ValueError, match="'band' has the category 15 in row 1"):
         ba.solve(belief, X[:3].assign(band=[10, 15, 20]))
-    with pytest.raises(ValueError, match="missing value .* column 'rate', row 2"):
+    with pytest.raises(ValueError, match=r"missing value .* column 'rate', row 2"):
         ba.solve(belief, X[:3].assign(rate=[0, 0, np.nan]))
 
 
