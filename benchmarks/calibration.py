@@ -33,14 +33,14 @@ CONDITIONS = {
 }
 
 
-def run(table, repeats, *, size=1, ridge=1.0, frozen=False, **options):
+def run(table, repeats, *, size=1, ridge=1.0, frozen=False, alpha=LEVELS, **options):
     X, y, n_train = table
     if frozen:
         half = np.random.default_rng(0).permutation(X.shape[1])[: X.shape[1] // 2]
         options["constraints"] = ba.Constraints(frozen=half)
     model = LogisticRegression(alpha=ridge, solver="newton-cholesky")
     return ba.backtest(
-        model, X, y, alpha=LEVELS, n_train=n_train, n_defender=int(size * n_train), repeats=repeats, defenders=300,
+        model, X, y, alpha=alpha, n_train=n_train, n_defender=int(size * n_train), repeats=repeats, defenders=300,
         random_state=0, progressbar=False, **options,
     )  # fmt: skip
 
@@ -107,7 +107,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder")
-    sections = ["optimal", "projection", "further", "bootstrap", "posterior", "small"]
+    sections = ["optimal", "projection", "further", "bootstrap", "posterior", "small", "classes"]
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--repeats", type=int, default=150)
     parser.add_argument("--figure", help="where to draw requested against achieved for the optimal step")
@@ -140,6 +140,8 @@ def main():
 
     if "small" in args.only:
         small_samples(args.repeats)
+    if "classes" in args.only:
+        several_classes(load("Pen digits", args.folder), args.repeats)
 
 
 def small_samples(repeats):
@@ -166,6 +168,23 @@ def small_samples(repeats):
     print(
         f"\n`diagnose` calls the closed form sound for {sum(verdicts)} of these {len(verdicts)} surrogates."
     )
+
+
+def several_classes(table, repeats):
+    """Each row's target is another digit, drawn at random."""
+    targets = (table.y + np.random.default_rng(0).integers(1, 10, len(table.y))) % 10
+    heading("Pen digits, ten classes, at 0.90", "Goal", "Ours", "s.e.", "Unreachable", "Plug-in")
+    for goal, options in {"Untargeted": {}, "Targeted": {"target": targets}}.items():
+        beliefs = {"ours": ba.gaussian, "paper": PAPER}
+        result = run(table, repeats // 5, belief=beliefs, alpha=0.9, n_test=150, **options).squeeze("alpha")
+        ours, paper = result.sel(belief="ours"), result.sel(belief="paper")
+        cells = (
+            f"{ours.achieved:.3f}",
+            f"{ours.standard_error:.3f}",
+            f"{ours.unreachable:.1%}",
+            f"{paper.achieved:.3f}",
+        )
+        line(goal, *cells)
 
 
 def draw(results, file):

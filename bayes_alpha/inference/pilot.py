@@ -15,7 +15,12 @@ def pilot_fit(problem: Problem) -> Problem:
     penalty, ridge = problem.surrogate.penalty, problem.ridge
     if penalty.lasso or penalty.ridge < 1e-2 or problem.surrogate.noisy:
         ridge = ridge + PILOT_PRECISION * problem.is_slope * problem.surrogate.weights.mean()
-    return minimised(problem, ridge)
+    return minimised(problem, ridge + gauge(problem))
+
+
+def gauge(problem: Problem) -> np.ndarray:
+    """A slight precision (D,) for the intercepts if every class has its own, since nothing else fixes their sum."""
+    return 1e-2 * ~problem.is_slope * getattr(problem.loss, "redundant", False)
 
 
 def minimised(problem: Problem, ridge: np.ndarray, **objective: np.ndarray) -> Problem:

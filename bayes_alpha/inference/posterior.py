@@ -12,7 +12,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.checks import dense_soundness, require_fitted_here, require_identified
 from bayes_alpha.inference.convergence import convergence
-from bayes_alpha.inference.pilot import minimised, pilot_fit, solver_noise
+from bayes_alpha.inference.pilot import gauge, minimised, pilot_fit, solver_noise
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import LARGEST_RATIO, Sandwich
 from bayes_alpha.inference.shrinkage import forecast
@@ -104,14 +104,12 @@ def posterior(
         truths = population[:, thinned].reshape(-1, problem.size)
         noises = noise[:, thinned].ravel() * np.sqrt(1 if prior else weight)
         defenders = simulated_defenders(problem, truths, noises, ratio, rng, progressbar=progressbar)
+        extra = rng.standard_normal(defenders.shape) * np.sqrt(solver_noise(problem, pilot))
         if prior is None:  # what the model's being wrong adds, as far as the closed form can measure it
             if_wrong = forecast(pilot, pilot.noise, ratio)
-            defenders += (
-                if_wrong.mean
-                - if_right.mean
-                + top_up(pilot, if_wrong.covariance - if_right.covariance, len(truths), rng)
-            )
-        defenders += rng.standard_normal(defenders.shape) * np.sqrt(solver_noise(problem, pilot))
+            extra += if_wrong.mean - if_right.mean
+            extra += top_up(pilot, if_wrong.covariance - if_right.covariance, len(truths), rng)
+        defenders += extra * (defenders != 0)  # a lasso's zeros stay
         defenders = defenders.reshape(chains, draws, -1)
 
     closed = dense_soundness("", own)
@@ -149,9 +147,7 @@ def _density(
         terms = {"weights": problem.weights / weight, "ridge": zeros, "lasso": zeros, "precision": precision}
         variance = pilot.dispersion / weight if problem.loss.is_regression else 1.0
         ridge = precision * variance
-    if getattr(problem.loss, "redundant", False):  # nothing else fixes the sum of the classes' intercepts
-        loose = 1e-2 * ~problem.is_slope
-        ridge, terms["precision"] = ridge + loose, terms["precision"] + loose
+    ridge, terms["precision"] = ridge + gauge(problem), terms["precision"] + gauge(problem)
     centre, basis = gaussian_fit(minimised(pilot.problem, ridge, weights=terms["weights"]), rng)
     data = {
         "columns": problem.rows.T,

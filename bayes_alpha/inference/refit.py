@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from bayes_alpha.inference.problem import Problem, cholesky
+from bayes_alpha.surrogates.losses import Logit, Loss, Multinomial
 
 GAP = 1e-9  # a fit ends when its summed objective is estimated to be this close to the least
 LASSO_GAP = 1e-4
@@ -54,6 +55,11 @@ class Batch:
         return problem.gram(information * self.weights.mean(axis=0)) + np.diag(self.ridge.mean(axis=0))
 
 
+def suits_single(loss: Loss) -> bool:
+    """Whether a loss has bounded residuals and light arithmetic, so that single precision serves it."""
+    return isinstance(loss, Logit | Multinomial)
+
+
 def own_objective(problem: Problem, ratio: float = 1.0) -> Batch:
     """The surrogate's objective, with its loss counted `ratio` times."""
     return Batch(
@@ -77,11 +83,13 @@ def resampled_batch(
         variances = chances @ problem.squared_slopes - (chances @ slopes) ** 2
         shares[:, problem.lead :] = np.where(scaled & (variances > 1e-12), variances * problem.unit**2, 1.0)
     shares, growth = np.tile(shares, problem.outputs), ratio if surrogate.penalty.per_row else 1.0
+    # A resample may be separated where the whole is not. This keeps its fit finite, as a solver's tolerance would.
+    ridge = np.maximum(growth * problem.ridge * shares, 0 if problem.loss.is_regression else 1e-7)
     return Batch(
         problem,
         copies * weights,
         response,
-        growth * problem.ridge * shares,
+        ridge,
         growth * problem.lasso * np.sqrt(shares),
     )
 
@@ -118,7 +126,7 @@ class Refitter:
             self.scale = float(typical.evaluate(centre[None])[0][0] / typical.problem.n) + 1e-300
         # A mean gradient of `tolerance`, where scikit-learn stops, leaves a far larger gap than this.
         gap = float(np.clip(100 * (typical.problem.surrogate.tolerance or 1e-4) ** 2, GAP, 1e-6))
-        single = gap > 1e-7 and not typical.problem.loss.is_regression
+        single = gap > 1e-7 and suits_single(typical.problem.loss)
         self.gap, self.rows = (
             gap * self.scale,
             typical.problem.rows.astype(np.float32 if single else float, copy=False),

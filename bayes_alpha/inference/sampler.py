@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
+from bayes_alpha.inference.refit import suits_single
 from bayes_alpha.surrogates.losses import Loss
 
 # The model is nearly a standard normal already, so tuning has little more than the step size to find.
@@ -53,7 +54,7 @@ def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Mo
 
 def _dtype(loss: Loss, name: str) -> type:
     """Single precision for a classifier's rows halves the time, and disturbs the density by about 1e-4."""
-    return np.float32 if name in ("columns", "response", "weights") and not loss.is_regression else np.float64
+    return np.float32 if name in ("columns", "response", "weights") and suits_single(loss) else np.float64
 
 
 @lru_cache(maxsize=16)

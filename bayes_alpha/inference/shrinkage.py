@@ -50,10 +50,14 @@ class Evidence:
         )
 
         slope, free = problem.is_slope, ~problem.is_slope
-        basis, triangle = np.linalg.qr(design[:, free])
+        basis, sizes, turns = np.linalg.svd(design[:, free], full_matrices=False)
+        known = sizes > 1e-6 * sizes.max(
+            initial=0
+        )  # all but the sum of the intercepts, if every class has one
+        basis = basis[:, known]
         # β = offset + lift·slopes + loose·noise: the intercepts follow the slopes, and add noise of their own.
-        self.loose = np.zeros((problem.size, free.sum()))
-        self.loose[free] = np.linalg.solve(triangle, np.eye(len(triangle)))
+        self.loose = np.zeros((problem.size, known.sum()))
+        self.loose[free] = turns[known].T / sizes[known]
         self.offset = self.loose @ (basis.T @ observed)
         self.lift = np.eye(problem.size)[:, slope] - self.loose @ (basis.T @ design[:, slope])
         reduced = design @ self.lift
@@ -177,14 +181,16 @@ def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, 
     # One candidate for each multiple: the mean of the fit, and its covariance loose·looseᵀ + spread·variances·spreadᵀ.
     fitted = evidence.response @ np.column_stack([evidence.offset, evidence.loose, directions])
     loose, spread = np.split(fitted[:, 1:], [evidence.loose.shape[1]], axis=1)
-    means = fitted[:, 0] + weights @ spread.T
+    # Scores are measured from the cut-off, so that scaling them changes no decision.
+    origin = problem.surrogate.cut * ~slope
+    means, estimate = fitted[:, 0] + weights @ spread.T - origin, problem.estimate - origin
 
     rows = evidence.row_metric
     trace = np.sum(loose * (rows @ loose)) + variances @ np.vecdot(spread, rows @ spread, axis=0)
-    of_rows = (means @ (rows @ problem.estimate) - trace) / (np.vecdot(means @ rows, means) + 1e-300)
+    of_rows = (means @ (rows @ estimate) - trace) / (np.vecdot(means @ rows, means) + 1e-300)
     errors = variances @ (spread[slope] ** 2).T
     along, derivative = step(means[:, slope], errors)
-    of_steps = (along @ problem.estimate[slope] - np.vecdot(errors, derivative)) / (
+    of_steps = (along @ estimate[slope] - np.vecdot(errors, derivative)) / (
         np.vecdot(along, means[:, slope]) + 1e-300
     )
     enough = np.flatnonzero(of_steps >= of_rows)
@@ -193,11 +199,13 @@ def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, 
 
     best = enough[-1] if len(enough) else (of_steps - of_rows).argmax()
     # The scale does not change a decision, but the defender's noise is added on the scale of the fit.
-    scale = 1.0 if problem.surrogate.cut else float(np.clip(of_rows[best], 0.5, 2))
+    scale = float(np.clip(of_rows[best], 1e-3, 2))
     precision = np.zeros(problem.size)
     precision[slope] = settled + shape / MULTIPLES[best]
     factor = np.column_stack([evidence.loose, directions * np.sqrt(variances[best])])
-    return Population(scale * (evidence.offset + directions @ weights[best]), scale * factor, precision)
+    mean = origin + scale * (evidence.offset + directions @ weights[best] - origin)
+    # Shrinking a normal mean by a factor shrinks its posterior variance by that factor, and not by the square.
+    return Population(mean, max(scale, np.sqrt(scale)) * factor, precision)
 
 
 def row_emphasis(scores: np.ndarray) -> np.ndarray:

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import xarray as xr
+
+import bayes_alpha as ba
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(30, 2)), columns=["a", "b"])
+first, second = rng.normal([[1, -1], [0.5, 1]], 0.1, (2, 600, 2, 2)), rng.normal([2, -1], 0.2, (2, 600, 2))
+TRACE = xr.DataTree.from_dict(
+    {
+        "posterior": xr.Dataset(
+            {"first": (("chain", "draw", "i", "j"), first), "second": (("chain", "draw", "j"), second)}
+        )
+    }
+)
+
+
+def model_with(activation, data=X):
+    with pm.Model(coords={"feature": X.columns}) as model:
+        hidden = activation(pm.Data("X", data, dims=("row", "feature")) @ pm.Normal("first", shape=(2, 2)))
+        pm.Deterministic("logit", hidden @ pm.Normal("second", shape=2) + 0.3, dims="row")
+    return model
+
+
+def test_a_linear_score_becomes_exact_draws_and_the_model_is_untouched():
+    model = model_with(lambda x: x, X.round().astype(int))
+    belief = ba.from_pymc(model, TRACE, inputs="X", score="logit")
+    np.testing.assert_allclose(belief.draws[..., 1:], np.einsum("cdij,cdj->cdi", first, second), atol=1e-9)
+    np.testing.assert_allclose(belief.draws[..., 0], 0.3)
+    np.testing.assert_array_equal(model["X"].get_value(), X.round())
+    assert ba.solve(belief, X[["b", "a"]]).feature.values.tolist() == ["a", "b"]
+
+
+def test_a_network_is_solved_on_its_own_scores():
+    belief = ba.from_pymc(model_with(pm.math.tanh), TRACE, inputs="X", score="logit", classes=["no", "yes"])
+    result = ba.solve(belief, X[:8], target="yes", alpha=0.8)
+    points = ba.to_frame(result).to_numpy()
+    votes = (np.einsum("cdnj,cdj->cdn", np.tanh(points @ first), second) + 0.3 > 0).mean(axis=(0, 1))
+    assert len(points) == 8
+    assert (votes >= 0.8).all()
+    np.testing.assert_allclose(votes[result.status[:, 0] == "solved"], 0.8, atol=0.01)
+
+
+def test_wrong_names_are_explained():
+    model = model_with(lambda x: x)
+    with pytest.raises(ValueError, match=r"'inputs'.*logit"):
+        ba.from_pymc(model, TRACE, inputs="inputs", score="logit")
+    with pytest.raises(ValueError, match=r"pm\.Data"):
+        ba.from_pymc(model, TRACE, inputs="first", score="logit")
+    with pytest.raises(ValueError, match="second"):
+        ba.from_pymc(
+            model,
+            xr.DataTree.from_dict({"posterior": TRACE["posterior"].dataset[["first"]]}),
+            inputs="X",
+            score="logit",
+        )
