@@ -215,6 +215,19 @@ def one_row(folder):
     for direction in ("projection", "optimal"):
         job = along_projection(belief, X, y, alpha=0.9, direction=direction)
         compare(f"One row, {direction}", job, "its Dataset", lambda: labelled(*form), "< 3", rounds=300)
+    for kind, row in (
+        ("floats", frame.iloc[[3]].astype(float)),
+        ("with two integer columns", frame.iloc[[3]]),
+    ):
+        job = along_projection(belief, row, y, alpha=0.9, direction="optimal")
+        compare(
+            f"One row, optimal, DataFrame, {kind}",
+            job,
+            "its Dataset",
+            lambda: labelled(*form),
+            "< 3",
+            rounds=300,
+        )
 
 
 def importing(folder):

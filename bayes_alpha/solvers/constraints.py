@@ -111,7 +111,8 @@ def _bounds(schema: Schema, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
     if bounds is None:
         return lower, upper
     entries: Any = [(slice(schema.size), bounds)]
-    if isinstance(bounds, Mapping):
+    if isinstance(bounds, Mapping | pd.Series):
+        bounds = dict(bounds)
         entries = zip(_numeric(schema, bounds, "bounds"), bounds.values(), strict=True)
     for place, pair in entries:
         try:
@@ -178,7 +179,8 @@ def _switches(schema: Schema, cost: Any, frozen: np.ndarray) -> tuple[Switch, ..
     if cost is None:
         return ()
     prices = dict.fromkeys(schema.categories, cost)
-    if isinstance(cost, Mapping):
+    if isinstance(cost, Mapping | pd.Series):
+        cost = dict(cost)
         prices = dict(zip(schema.positions(cost, "switch_cost"), cost.values(), strict=True))
     for j, price in prices.items():
         if j not in schema.categories:

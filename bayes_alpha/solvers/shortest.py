@@ -14,12 +14,11 @@ from bayes_alpha.solvers.local_search import LocalSearch
 from bayes_alpha.solvers.optimal import Optimiser, Space
 from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.solvers.projection import projection
-from bayes_alpha.solvers.stretch import Found
+from bayes_alpha.solvers.stretch import LONGER, Found, stretch
 from bayes_alpha.solvers.task import Answers, Task
 
 LEVELS = np.array([-6.0, -3, -2, -1, -0.5, 0, 0.75, 1.25, 1.75, 2.5, 3.5, 5, 8, 20, 1000])
 LEVEL_ROUNDS = 11
-NEAR = 0.15
 
 # The last optimiser of each belief, so that a loop over single rows factorises once.
 _OPTIMISERS: WeakKeyDictionary[Belief, Optimiser] = WeakKeyDictionary()
@@ -72,25 +71,39 @@ class Shortest:
 
     def _approximate(self, task: Task, projected: np.ndarray) -> Found:
         """Over (row, level), given each row's δ₀."""
-        space, shape = self.space, (len(task.X), len(self.alpha))
+        space, levels = self.space, len(self.alpha)
         as_allowed = (space.nearest(task.X, *space.box(task.X, task.held)) == task.X).all(axis=1)
-        chance = np.repeat(self.belief.success(task.X, task.goal)[0][:, None], shape[1], axis=1)
-        stays = (chance >= self.alpha) & as_allowed[:, None]
-        found = Found(np.repeat(task.X[:, None], shape[1], axis=1), np.zeros(shape), chance)
-        # Where held-out draws are content too soon, lengthening the step mends it, unless there is hardly a
-        # step.
-        near = ((chance > self.alpha - NEAR) & ~stays | ~as_allowed[:, None]).any(axis=1) & (
-            self.judge is not self.belief
-        )
-        for judge, rows in ((self.judge, ~near), (self.verdict, near)):
-            if len(at := np.flatnonzero(rows & ~stays.all(axis=1))):
-                moves = ~stays[at]
-                row, level = np.nonzero(moves)
+        chance = np.repeat(self.belief.success(task.X, task.goal)[0][:, None], levels, axis=1)
+        found = Found(np.repeat(task.X[:, None], levels, axis=1), np.zeros(chance.shape), chance)
+
+        def search(judge: Belief, wanted: np.ndarray) -> None:
+            if len(at := np.flatnonzero(wanted.any(axis=1))):
                 for mine, theirs in zip(
                     found, self._search(judge, task.take(at), projected[at]), strict=True
                 ):
-                    mine[at[row], level] = theirs[moves.ravel()]
+                    mine[wanted] = theirs[wanted[at].ravel()]
+
+        moves = (chance < self.alpha) | ~as_allowed[:, None]
+        search(self.judge, moves)
+        if self.verdict is not self.belief:
+            search(self.verdict, self._satisfy_all_draws(task, found, moves & np.isfinite(found.distance)))
         return found
+
+    def _satisfy_all_draws(self, task: Task, found: Found, solved: np.ndarray) -> np.ndarray:
+        """Lengthen, in place, each step that is enough for the held-out draws only.
+
+        Returns where that failed, as it does for a mere switch, or for hardly any step at all.
+        """
+        row, level = np.nonzero(solved)
+        short = self.belief.success(found.points[row, level], task.goal.take(row))[0] < self.alpha[level]
+        row, level = cells = row[short], level[short]
+        if len(row):
+            longer = stretch(
+                self.verdict, task.take(row), self.space, self.alpha[level], found.points[cells], LONGER
+            )
+            for mine, theirs in zip(found, longer, strict=True):
+                mine[cells] = theirs
+        return solved & np.isinf(found.distance)
 
     def _search(self, judge: Belief, task: Task, projected: np.ndarray) -> Found:
         """One entry for each pair of a row and a level."""

@@ -223,7 +223,7 @@ class Schema:
         """Positions of features given by name, by position or as a mask."""
         if isinstance(features, str | int | np.integer):
             features = [features]
-        features = list(features)
+        features = list(range(self.size)[features] if isinstance(features, slice) else features)
         if len(features) == self.size and all(isinstance(f, bool | np.bool_) for f in features):
             return np.flatnonzero(features).tolist()
         by_name = {name: j for j, name in enumerate(self.layout.names or ())}

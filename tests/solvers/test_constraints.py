@@ -174,3 +174,29 @@ def test_constraints_of_the_wrong_kind_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             ba.solve(belief, X[:2], **options)
+
+
+def test_a_switch_that_satisfies_only_the_held_out_draws_is_not_the_last_word():
+    X, y = credit.table()
+    exact = ba.gaussian(credit.pipeline().fit(X, y), X, y)
+    belief = ba.SampledBelief(exact.coefficient_draws(100, 0), classes=exact.classes).replacing(
+        schema=exact.schema
+    )
+    limits = ba.Constraints(switch_cost=0.05, integer=False)
+    result = ba.solve(belief, X[:150], target="good", scale="std", constraints=limits)
+    assert (result.status != "unreachable").all()
+    assert belief.probability(result.x_adv, target="good").min() >= 0.9
+
+
+def test_features_may_be_given_in_any_form():
+    belief, row = ba.GaussianBelief([-4, 1, 1, 1], 0.001 * np.eye(4), features="abc"), np.zeros(3)
+    forms = [["a", "b"], [0, -2], range(2), slice(2), [True, True, False], pd.Index(["b", "a"])]
+    limits = [ba.Constraints(frozen=form) for form in forms] + [
+        ba.Constraints(bounds=pd.Series({"a": (0, 0), "b": (0, 0)}))
+    ]
+    for each in limits:
+        assert (ba.solve(belief, row, constraints=each).x_adv.values.ravel() != 0).tolist() == [
+            False,
+            False,
+            True,
+        ]
