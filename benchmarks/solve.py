@@ -233,12 +233,18 @@ def one_row(folder):
 def importing(folder):
     script = (
         "import time; a = time.process_time(); import xarray, sklearn.linear_model; b = time.process_time();"
-        "import bayes_alpha; print(time.process_time() - b, b - a)"
+        "from bayes_alpha import gaussian, solve; print(time.process_time() - b, b - a)"
     )
     command, env = [sys.executable, "-c", script], os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     runs = [subprocess.check_output(command, env=env, text=True).split() for _ in range(3)]
     added, base = np.array(runs, dtype=float).min(axis=0)
-    report("`import bayes_alpha`, added", added, "xarray and `sklearn.linear_model`", base, "≤ 200 ms")
+    report(
+        "Importing `gaussian` and `solve`, added",
+        added,
+        "xarray and `sklearn.linear_model`",
+        base,
+        "≤ 200 ms",
+    )
 
 
 def real_tables(folder):

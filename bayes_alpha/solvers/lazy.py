@@ -1,5 +1,6 @@
 """Solving a Dask table: one ordinary solve for each block of rows, run when the result is computed."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -61,8 +62,11 @@ def solve_lazily(
 
 
 def _row_blocks(value: Any, sizes: tuple[int, ...], name: str) -> Any:
-    array = value.to_dask_array(lengths=True) if hasattr(value, "to_dask_array") else value
-    array = array if isinstance(array, da.Array) else da.from_array(np.asarray(array), chunks=-1)
+    if hasattr(value, "to_dask_array"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*extension dtypes")  # labels are as good as objects
+            value = value.to_dask_array(lengths=True)
+    array = value if isinstance(value, da.Array) else da.from_array(np.asarray(value), chunks=-1)
     if len(array) != sum(sizes):
         raise ValueError(f"{name} has {len(array)} rows, but X has {sum(sizes)}. Give one entry a row.")
     return array.rechunk((sizes, *array.shape[1:])).to_delayed().ravel()

@@ -13,7 +13,7 @@ from bayes_alpha.tables.arrays import blocks
 BLENDS = 24
 WITHIN_REACH = 0.85  # of α: a seed that does worse than this is unlikely to end up shorter
 SAME_WAY = 0.95  # the cosine above which two steps count as one
-SEARCH_RADII = (0.5, 1.5, 4, 12, 40)  # in lengths of the first seed, where no answer is known yet
+SEARCH_RADII = 2.0 ** np.r_[-6:-2:2, -2:2:0.5, 2:7:2]  # in lengths of the first seed, if no answer is known
 
 
 def other_seeds(
@@ -44,7 +44,7 @@ def other_seeds(
         rows = np.arange(block.start, block.stop)
         headings = _headings(belief.faces(task.goal.take(block)), space)
         cosines = np.vecdot(_unit(headings, 2), _unit(taken[block], 2)[:, None])
-        for radius in (1.0, *SEARCH_RADII):
+        for radius in SEARCH_RADII:
             wanted = ~found[block, None] | ((cosines < SAME_WAY) & (radius == 1))
             local, which = np.nonzero(wanted & headings.any(axis=2))
             if not len(at := rows[local]):

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from sklearn.datasets import make_moons
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import bayes_alpha as ba
@@ -161,6 +163,17 @@ def test_fitted_models_vote_with_their_weights(kind, classes, direction):
     )
     assert result.probability.min() >= 0.65
     assert (result.mcse == 0).all()
+
+
+def test_curved_boundaries_against_a_grid():
+    rows, y = make_moons(400, noise=0.25, random_state=0)
+    models = [SVC().fit(rows[i::5], y[i::5]) for i in range(5)]
+    result = ba.solve(ba.from_models(models, X=rows), rows[:20], y[:20], alpha=0.8)
+    grid = np.stack(np.meshgrid(np.linspace(-2, 3, 120), np.linspace(-2, 2.5, 110)), axis=-1).reshape(-1, 2)
+    votes = np.sum([model.predict(grid) for model in models], axis=0)
+    flips = np.where(y[:20, None], 5 - votes, votes) >= 4
+    nearest = np.where(flips, np.linalg.norm(grid - rows[:20, None], axis=-1), np.inf).min(axis=1)
+    assert (result.distance[:, 0] <= 1.1 * nearest).all()
 
 
 def test_parts_that_do_not_belong_together_are_named():
