@@ -2,9 +2,9 @@
 
     python benchmarks/calibration.py DATA_FOLDER [--only WORD ...] [--repeats 150] [--figure FILE]
 
-Each cell is the rate achieved when 0.90 is asked for, and after it that of the worse class. The last columns are
-over all the sets: the mean absolute error at 0.75, 0.90 and 0.95; the worst errors at 0.90 and 0.95; the largest
-standard error at 0.90; and the largest share of unreachable rows.
+Each cell is the rate achieved when 0.90 is asked for, and after it that of the worse class. The last columns
+are over all the sets: the mean absolute error at 0.75, 0.90 and 0.95; the worst errors at 0.90 and 0.95; the
+largest standard error at 0.90; and the largest share of unreachable rows.
 """
 
 import argparse
@@ -40,9 +40,18 @@ def run(table, repeats, *, size=1, ridge=1.0, frozen=False, alpha=LEVELS, **opti
         options["constraints"] = ba.Constraints(frozen=half)
     model = LogisticRegression(alpha=ridge, solver="newton-cholesky")
     return ba.backtest(
-        model, X, y, alpha=alpha, n_train=n_train, n_defender=int(size * n_train), repeats=repeats, defenders=300,
-        random_state=0, progressbar=False, **options,
-    )  # fmt: skip
+        model,
+        X,
+        y,
+        alpha=alpha,
+        n_train=n_train,
+        n_defender=int(size * n_train),
+        repeats=repeats,
+        defenders=300,
+        random_state=0,
+        progressbar=False,
+        **options,
+    )
 
 
 def line(*cells):
@@ -145,7 +154,7 @@ def main():
 
 
 def small_samples(repeats):
-    """Sixty rows of ten features with a strong signal, and next to no penalty: most samples are nearly separated."""
+    """Sixty rows, ten features, a strong signal and a weak penalty: most samples are nearly separated."""
     verdicts = []
 
     def closed_form(*data, n_defender):

@@ -2,8 +2,8 @@
 
     python benchmarks/functions.py [--write docs/speed.md]
 
-Small is 400 rows of 12 features, and large is 30,000 rows of 160. Cold is the first call in a fresh process, with
-its imports, and with compiled code already on disk; warm is the next. Times are wall-clock.
+Small is 400 rows of 12 features, and large is 30,000 rows of 160. Cold is the first call in a fresh process,
+with its imports, and with compiled code already on disk; warm is the next. Times are wall-clock.
 """
 
 import argparse
@@ -187,7 +187,8 @@ def hardware():
     info = Path("/proc/cpuinfo")
     name = re.search(r"model name\s*: (.*)", info.read_text())[1] if info.exists() else platform.processor()
     threads = os.environ.get("OPENBLAS_NUM_THREADS", os.cpu_count())
-    return f"{name}, {os.cpu_count()} cores, BLAS threads: {threads}; Python {platform.python_version()}, NumPy {np.__version__}."
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}"
+    return f"{name}, {os.cpu_count()} cores, BLAS threads: {threads}; {versions}."
 
 
 if __name__ == "__main__":

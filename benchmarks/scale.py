@@ -41,7 +41,7 @@ def intensities(model, X, y, X_test, y_test):
 
 
 def images(folder):
-    """The floor is the rows' Gram matrix, its Cholesky factor and inverse, and the test rows' two products."""
+    """The floor is the rows' Gram matrix, its inverse by Cholesky, and the test rows' two products."""
     example = runpy.run_path(Path(__file__).parents[1] / "examples" / "dogs_vs_cats.py")
     X, y, _ = example["load"](folder / "dogs_vs_cats.zip")
     X, X_test, y, y_test = X[:7000], X[7000:], y[:7000], y[7000:]
@@ -57,7 +57,8 @@ def images(folder):
 
     floor, _ = seconds(products)
     print(
-        f"| 7,000 images × 12,288; λ* for 3,000 at three levels | {ours:.1f} s | {memory} | {ours / floor:.1f}× the products' {floor:.1f} s |"
+        f"| 7,000 images × 12,288; λ* for 3,000 at three levels | {ours:.1f} s | {memory} | "
+        f"{ours / floor:.1f}× the products' {floor:.1f} s |"
     )
 
 
@@ -80,7 +81,7 @@ def full(_):
 
 
 def text(folder):
-    """Add words to spam until it passes. Half of the messages fit the surrogate, and the rest fit defenders."""
+    """Add words to spam until it passes. The surrogate and each defender see 2,000 different messages."""
     table = pd.read_csv(folder / "sms_spam.csv.gz").sample(frac=1, random_state=0)
     X, y = CountVectorizer(ngram_range=(1, 2)).fit_transform(table["text"]), table["label"].to_numpy()
     test, own, theirs = np.split(np.arange(len(y)), [800, 2800])
@@ -97,7 +98,8 @@ def text(folder):
     )
     added = np.median((points - X[spam][result.status.values[:, 0] != "unreachable"]).sum(axis=1).ravel())
     print(
-        f"| SMS, {X.shape[1]:,} sparse counts; {points.shape[0]} of {len(spam)} spam messages solved by adding words | {ours:.1f} s | {peak()} "
+        f"| SMS, {X.shape[1]:,} sparse counts; {points.shape[0]} of {len(spam)} spam messages solved by "
+        f"adding words | {ours:.1f} s | {peak()} "
         f"| a median of {added:.0f} words added; {achieved:.2f} achieved for 0.90 |"
     )
 

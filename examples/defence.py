@@ -1,7 +1,7 @@
 """What a defence buys: accuracy against the distance at which 90% of retrained defenders are flipped.
 
-Features are standardised, and the distance is the largest change in any of them, which is what the adversarial
-classifiers here are trained against.
+Features are standardised, and the distance is the largest change in any of them, which is what the
+adversarial classifiers here are trained against.
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,8 @@
 
     python examples/dogs_vs_cats.py [PATH] [--out DIR] [--penalty ALPHA]
 
-PATH is Kaggle's Dogs vs. Cats (Microsoft Research and Petfinder.com), as the zip or as a folder of cat.N.jpg and
-dog.N.jpg. Without it, the script runs on scikit-learn's digits, low against high.
+PATH is Kaggle's Dogs vs. Cats (Microsoft Research and Petfinder.com), as the zip or as a folder of cat.N.jpg
+and dog.N.jpg. Without it, the script runs on scikit-learn's digits, low against high.
 """
 
 import argparse
@@ -104,7 +104,8 @@ def reproduce(X, y, shape, penalty, out):
     model = fit(X[:cut], y[:cut], penalty)
     X_test, y_test = X[cut:], y[cut:]
     print(
-        f"Table 3. Accuracy in sample {model.score(X[:cut], y[:cut]):.2%}, out of sample {model.score(X_test, y_test):.2%}"
+        f"Table 3. Accuracy in sample {model.score(X[:cut], y[:cut]):.2%}, "
+        f"out of sample {model.score(X_test, y_test):.2%}"
     )
     belief = ba.gaussian(model, X[:cut], y[:cut], plug_in=True)
     result = ba.solve(belief, X_test, y_test, alpha=LEVELS, direction="projection", points=False)
@@ -122,7 +123,7 @@ def reproduce(X, y, shape, penalty, out):
 
 
 def check(X, y, penalty, defenders):
-    """Requested against achieved: 30% of the images for the surrogate, 60% for the defenders, 10% to perturb."""
+    """Requested against achieved. The surrogate gets 30% of the images and the defenders 60%."""
     own, theirs, test = np.split(np.arange(len(y)), [round(0.3 * len(y)), round(0.9 * len(y))])
     model, rng = fit(X[own], y[own], penalty), np.random.default_rng(0)
     draws = (rng.choice(theirs, len(own), replace=False) for _ in range(defenders))
@@ -135,7 +136,8 @@ def check(X, y, penalty, defenders):
         achieved = retrained.probability(result.x_adv, y[test]).where(result.status == "solved").mean("row")
         missed = (result.status == "unreachable").mean("row")
         print(
-            f"  {name:12}{achieved.values.round(2)}, unreachable {missed.values.round(2)}, median distance {result.distance.median('row').values.round(2)}"
+            f"  {name:12}{achieved.values.round(2)}, unreachable {missed.values.round(2)}, "
+            f"median distance {result.distance.median('row').values.round(2)}"
         )
     print(ba.diagnose(belief))
 

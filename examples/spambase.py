@@ -1,7 +1,8 @@
 """Section 5.1 of Gubri (2018): tables 1 and 2 and figures 1 to 3; then the closed form against PyMC.
 
-The paper does not give its ridge penalty, so that column is chosen here by cross-validation and is only near it.
-liblinear without a penalty stops early, so its column depends on scikit-learn's version in the last digits.
+The paper does not give its ridge penalty, so that column is chosen here by cross-validation and is only near
+it. liblinear without a penalty stops early, so its column depends on scikit-learn's version in the last
+digits.
 """
 
 import warnings

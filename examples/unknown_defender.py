@@ -1,7 +1,7 @@
 """The defender may be ridge of unknown strength, lasso, a linear SVM or gradient boosting.
 
-Prints and draws the transfer matrix, then checks the mixture, and each single guess, against defenders that are
-drawn from the mixture and retrained independently. On Spambase the default sizes take several minutes.
+Prints and draws the transfer matrix, then checks the mixture, and each single guess, against defenders that
+are drawn from the mixture and retrained independently. On Spambase the default sizes take several minutes.
 """
 
 from functools import partial
@@ -66,10 +66,18 @@ def assume(name, fitted, X, y, random_state):
 
 
 checked = ba.backtest(
-    DEFENDERS["ridge"][0], X, y, belief={name: partial(assume, name) for name in [*DEFENDERS, "mixture"]},
-    defender=DEFENDERS, alpha=0.9, n_train=n_train, n_test=args.rows, repeats=args.repeats, defenders=2 * args.draws,
+    DEFENDERS["ridge"][0],
+    X,
+    y,
+    belief={name: partial(assume, name) for name in [*DEFENDERS, "mixture"]},
+    defender=DEFENDERS,
+    alpha=0.9,
+    n_train=n_train,
+    n_test=args.rows,
+    repeats=args.repeats,
+    defenders=2 * args.draws,
     random_state=0,
-).squeeze("alpha", drop=True)  # fmt: skip
+).squeeze("alpha", drop=True)
 print("\nAchieved on retrained defenders, by what is assumed; then against each kind")
 overall = checked[["achieved", "standard_error", "unreachable", "distance"]].to_pandas()
 print(pd.concat([overall, checked.defender_achieved.to_pandas()], axis=1).round(3).to_string())

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 
 def logistic(n, p, seed=0, strength=2.0, correlation=0.3):
-    """Correlated Gaussian features, and labels from a logistic truth whose score has this standard deviation."""
+    """Correlated features, and labels from a logistic truth whose score has this standard deviation."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p)) + np.sqrt(correlation / (1 - correlation)) * rng.normal(size=(n, 1))
     score = X @ rng.normal(size=p)

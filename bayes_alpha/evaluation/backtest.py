@@ -44,11 +44,11 @@ def backtest(
     progressbar: bool = True,
     **solve_kwargs: Any,
 ) -> xr.Dataset:
-    """Check the promise on your own data: how often do the perturbations flip defenders retrained independently?
+    """Check the promise on your own data, against defenders that are retrained independently.
 
-    `n_test` rows are held out, and the rest stand for the population. The surrogate's rows are drawn from it with
-    replacement, `repeats` times, and each defender's likewise. Perturbations are crafted for the held-out rows that
-    the surrogate classifies correctly, and every repeat meets every defender.
+    `n_test` rows are held out, and the rest stand for the population. The surrogate's rows are drawn from it
+    with replacement, `repeats` times, and each defender's likewise. Perturbations are crafted for the
+    held-out rows that the surrogate classifies correctly, and every repeat meets every defender.
 
     Parameters
     ----------
@@ -58,10 +58,12 @@ def backtest(
     belief : callable (fitted, X, y), or a mapping of them
         It also receives `n_defender`, `threshold` and `random_state` if it has such parameters.
     defender : estimator, or a list or mapping of them, optional
-        If it differs from `estimator`. An entry may be `(estimator, weight)` or `(estimator, weight, hyperprior)`.
+        If it differs from `estimator`. An entry may be `(estimator, weight)` or `(estimator, weight,
+        hyperprior)`.
     alpha : float or sequence of floats
     n_train, n_defender : int, optional
-        The sizes of the training sets: the population's for the surrogate, and the surrogate's for the defenders.
+        The sizes of the training sets: the population's for the surrogate, and the surrogate's for the
+        defenders.
     n_test : int, optional
         300, or a quarter of a smaller table.
     repeats, defenders : int
@@ -124,9 +126,16 @@ def backtest(
     }
     makers = belief if isinstance(belief, Mapping) else {"": belief}
     trial = Trial(
-        population(estimator), take_rows(everything.table, test), read_labels(classes, n_test, truth), list(makers.values()),
-        judges, int(n_train), int(n_defender), solve_kwargs | {"alpha": levels, "points": True}, by_row,
-    )  # fmt: skip
+        population(estimator),
+        take_rows(everything.table, test),
+        read_labels(classes, n_test, truth),
+        list(makers.values()),
+        judges,
+        int(n_train),
+        int(n_defender),
+        solve_kwargs | {"alpha": levels, "points": True},
+        by_row,
+    )
     runs = Parallel(n_jobs, return_as="generator")(delayed(trial.run)(new_seed(rng)) for _ in range(repeats))
     result = summarise(
         trial, list(tracked(runs, repeats, "Backtesting", shown=progressbar)), weights, len(classes)

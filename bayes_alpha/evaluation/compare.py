@@ -16,7 +16,7 @@ from bayes_alpha.tables.labels import read_goal
 def compare(
     beliefs: Mapping[str, Belief], X: Any, y: Any = None, *, alpha: ArrayLike = 0.9, **solve_kwargs: Any
 ) -> xr.Dataset:
-    """How well the perturbations crafted for each belief do under each: a second opinion, or a transfer matrix.
+    """Craft for each belief and judge under each: a second opinion, or a transfer matrix.
 
     A sampled belief crafts with half of its draws, and judges its own points with the other half.
 
@@ -29,9 +29,9 @@ def compare(
     Returns
     -------
     xarray.Dataset
-        `success_rate` and its `standard_error` over (crafted_for, judged_by, alpha), and the median `distance` over
-        (crafted_for, alpha), all on the `n_rows` that every belief solved; and each belief's share of `unreachable`
-        rows among all.
+        `success_rate` and its `standard_error` over (crafted_for, judged_by, alpha), and the median
+        `distance` over (crafted_for, alpha), all on the `n_rows` that every belief solved; and each belief's
+        share of `unreachable` rows among all.
     """
     if (
         not isinstance(beliefs, Mapping)
@@ -41,12 +41,13 @@ def compare(
         raise TypeError(
             "compare takes a mapping from names to beliefs, such as {'closed form': fast, 'sampled': slow}."
         )
+    solve_kwargs["points"] = True
     target = solve_kwargs.get("target")
     if y is None and target is None:
         first = next(iter(beliefs.values()))
         y = first.classes[first.likeliest(first.schema.encode(first.schema.read(X).values))]
     halves = [belief.halves() for belief in beliefs.values()]
-    results = [solve(crafter, X, y, alpha=alpha, **solve_kwargs | {"points": True}) for crafter, _ in halves]
+    results = [solve(crafter, X, y, alpha=alpha, **solve_kwargs) for crafter, _ in halves]
     common = np.logical_and.reduce([result["status"].values == "solved" for result in results])
     count, level = common.sum(axis=0), np.nonzero(common)[1]
 

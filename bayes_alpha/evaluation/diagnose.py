@@ -5,7 +5,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 
 
 def diagnose(belief: Belief) -> Diagnostics:
-    """Whether sampling converged, and whether the Gaussian approximation is sound, as found when the belief was made.
+    """Whether sampling converged and the Gaussian approximation is sound, from the belief's record.
 
     Returns
     -------

@@ -9,7 +9,7 @@ from bayes_alpha.solvers.result import STATUSES
 
 
 def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, classes: int) -> xr.Dataset:
-    """Surrogates, held-out rows and defenders are three independent samples, and each adds to the standard error.
+    """Surrogates, held-out rows and defenders are independent samples, and each adds to the error.
 
     Letters: r repeat, b belief, d kind of defender, g group, n row, c class, a level.
     """

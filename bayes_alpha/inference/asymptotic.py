@@ -40,8 +40,8 @@ def gaussian(
     Parameters
     ----------
     model : fitted scikit-learn or statsmodels model
-        Logistic, probit, complementary log-log, multinomial or linear regression, unpenalised or ridge, alone or
-        at the end of a pipeline.
+        Logistic, probit, complementary log-log, multinomial or linear regression, unpenalised or ridge, alone
+        or at the end of a pipeline.
     X, y : table, labels
         The data that it was fitted on.
     n_defender : float, optional
@@ -69,7 +69,8 @@ def gaussian(
     method = "Closed form, the paper's plug-in" if plug_in else "Closed form, calibrated"
     if problem.outputs > 1 and problem.size > MOST_MULTINOMIAL:
         raise ValueError(
-            f"This multinomial model has {problem.size:,} parameters, and the limit is {MOST_MULTINOMIAL:,}. Use ba.bootstrap."
+            f"This multinomial model has {problem.size:,} parameters, "
+            f"and the limit is {MOST_MULTINOMIAL:,}. Use ba.bootstrap."
         )
     if problem.outputs == 1 and not fits_dense(problem):
         mean, cov, record = large_gaussian(problem, ratio, method, plug_in=plug_in)
@@ -115,9 +116,10 @@ def _dense_gaussian(
 
 
 def _sobol(dimensions: int, random_state: Any) -> np.ndarray:
-    """Standard normal points (1, draws, dimensions): one scramble for each batch, so that batch means give their error."""
+    """Normal points (1, draws, dimensions), scrambled anew in each batch so that batch means apply."""
     rng = np.random.default_rng(random_state)
-    # Each scramble is a random digital shift of one scrambled net, which costs far less than scrambling again.
+    # Each scramble is a random digital shift of one scrambled net, which costs far less than scrambling
+    # again.
     net = (qmc.Sobol(dimensions, rng=rng, bits=30).random(POINTS_PER_SCRAMBLE) * 2**30).astype(np.int64)
     shifted = net ^ rng.integers(2**30, size=(BATCHES, 1, dimensions))
     return ndtri((shifted + 0.5) / 2**30).reshape(1, -1, dimensions)

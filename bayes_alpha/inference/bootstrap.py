@@ -122,7 +122,7 @@ def _batched(source: Source, problem: Problem, draws: int, size: int, rng: np.ra
 
 
 def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
-    """Paired refits (draws, C, 1+k) of any linear estimator, with their mean shrunk and their noise that of two fits."""
+    """Paired refits (draws, C, 1+k), with their mean shrunk and their noise that of two fits."""
     refits = refits - refits.mean(axis=1, keepdims=True) * (refits.shape[1] > 1)
     spread = standard_deviations(rows)
     unit = np.r_[1, np.where(spread > 0, spread, 1)]
@@ -137,7 +137,8 @@ def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
     probed = probed_rows(design.shape[0])
     for c, own in enumerate(mean):
         scores = affine(design, own[1:], own[0])
-        # The scale of such a score is arbitrary, so the typical row is put where a logistic fit would have it.
+        # The scale of such a score is arbitrary, so the typical row is put where a logistic fit would have
+        # it.
         size = np.median(np.abs(scores)) / 2 + 1e-300
         variances = (
             ratio * np.mean(affine(design[probed], gaps[:, c, 1:].T, gaps[:, c, 0]) ** 2, axis=1) / size**2
@@ -150,6 +151,7 @@ def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
         )
         nearness = 1 / (1 + (scores / size) ** 2)
         middles[:, c] += size * smoothed(design, nearness, own / size, noise, centred=True) - own
-    # A pair's middle carries half a defender's variance, and the surrogate's own is `ratio` times a defender's.
+    # A pair's middle carries half a defender's variance, and the surrogate's own is `ratio` times a
+    # defender's.
     gaps *= np.sqrt(0.5 + ratio)
     return (np.stack([middles + gaps, middles - gaps], axis=1) * scales[:, None]).reshape(refits.shape) / unit

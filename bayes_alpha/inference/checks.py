@@ -19,8 +19,9 @@ MOST_COEFFICIENT_ERROR = 5
 def require_own_data(surrogate: Surrogate, eta: np.ndarray, gradient: np.ndarray, shortfall: float) -> None:
     """Refuse data on which the model is evidently not at a minimum.
 
-    `gradient` (C, 1+m) is on the model's own columns, and `shortfall` is about the number of parameters, or more,
-    for another sample. A solver that may stop anywhere is held only to have learnt something of these labels.
+    `gradient` (C, 1+m) is on the model's own columns, and `shortfall` is about the number of parameters, or
+    more, for another sample. A solver that may stop anywhere is held only to have learnt something of these
+    labels.
     """
     if surrogate.tolerance is not None:
         size = np.abs(gradient).max() / (surrogate.counts @ surrogate.weights)
@@ -61,7 +62,8 @@ def require_identified(problem: Problem, remedy: str) -> None:
             np.tile(np.linalg.norm(vectors[:, null], axis=1), problem.outputs), 0.02
         )
         raise ValueError(
-            f"The columns {listing(columns, 12)} are constant or collinear, so a fit without a penalty has no "
+            f"The columns {listing(columns, 12)} are constant or collinear, "
+            "so a fit without a penalty has no "
             f"covariance. Drop one of each dependent set, {remedy}"
         )
     if problem.loss.is_regression:
@@ -78,7 +80,8 @@ def require_identified(problem: Problem, remedy: str) -> None:
         loose = np.tile(np.linalg.norm(vectors[:, null], axis=1), problem.outputs)
         columns = problem.column_names(loose * fitted if null.any() else step)
         raise ValueError(
-            f"The classes are separated, or nearly, along the columns {listing(columns)}, so a fit without a penalty "
+            f"The classes are separated, or nearly, along the columns {listing(columns)}, "
+            "so a fit without a penalty "
             f"has no finite coefficients. Drop those columns, {remedy}"
         )
 
@@ -86,10 +89,10 @@ def require_identified(problem: Problem, remedy: str) -> None:
 def soundness(
     method: str, problem: Problem, freedom: float, information: np.ndarray, errors: np.ndarray | None
 ) -> Diagnostics:
-    """The record of a closed form, from each row's `information` (n,) and the working coefficients' standard errors.
+    """A closed form's record, from the rows' `information` (n,) and the coefficients' `errors` (D,).
 
-    The approximation treats the loss as quadratic. It is, as long as a typical row's score is uncertain by less than
-    the width of the link's bend, which is about one.
+    The approximation treats the loss as quadratic. It is, as long as a typical row's score is uncertain by
+    less than the width of the link's bend, which is about one.
     """
     surrogate = problem.surrogate
     measures = {"effective_parameters": freedom, "rows_per_parameter": surrogate.size / problem.size}
@@ -100,7 +103,8 @@ def soundness(
         measures["score_error"] = error = float(np.sqrt(freedom / (surrogate.counts @ information)))
         if error > MOST_SCORE_ERROR:
             notes.append(
-                f"Few rows lie near the boundary: a score there is uncertain by {error:.2f}, over {MOST_SCORE_ERROR}."
+                f"Few rows lie near the boundary: a score there is uncertain by {error:.2f}, "
+                f"over {MOST_SCORE_ERROR}."
             )
         if errors is not None:
             measures["coefficient_error"] = largest = float(errors[problem.is_slope].max())

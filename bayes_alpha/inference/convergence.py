@@ -8,7 +8,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 MOST_R_HAT, FEWEST_EFFECTIVE_DRAWS = 1.01, 400
 
 
-def convergence(method: str, draws: np.ndarray, sample_stats: xr.DataTree | None) -> Diagnostics:
+def convergence(method: str, draws: np.ndarray, sample_stats: xr.Dataset | xr.DataTree | None) -> Diagnostics:
     """R-hat, effective sample sizes and divergences, for draws (chain, draw, quantities)."""
     from arviz_stats.base import array_stats
 
@@ -16,12 +16,12 @@ def convergence(method: str, draws: np.ndarray, sample_stats: xr.DataTree | None
     if len(draws) == 1:  # R-hat compares chains, so the halves of the one stand in
         draws = draws[0, : draws.shape[1] // 2 * 2].reshape(2, draws.shape[1] // 2, -1)
     axes = {"chain_axis": 0, "draw_axis": 1}
-    has_divergences = sample_stats is not None and "diverging" in sample_stats
+    diverging = None if sample_stats is None else sample_stats.get("diverging")
     measures = {
         "r_hat": float(np.max(array_stats.rhat(draws, **axes), initial=1.0)),
         "ess_bulk": float(np.min(array_stats.ess(draws, method="bulk", **axes), initial=np.inf)),
         "ess_tail": float(np.min(array_stats.ess(draws, method="tail", prob=0.05, **axes), initial=np.inf)),
-        "divergences": float(sample_stats["diverging"].sum()) if has_divergences else 0.0,  # type: ignore[index]
+        "divergences": 0.0 if diverging is None else float(np.count_nonzero(np.asarray(diverging))),
     }
     notes = []
     if not measures["r_hat"] <= MOST_R_HAT:
@@ -34,6 +34,7 @@ def convergence(method: str, draws: np.ndarray, sample_stats: xr.DataTree | None
         )
     if measures["divergences"]:
         notes.append(
-            f"{measures['divergences']:.0f} transitions diverged. Raise target_accept, or use a tighter prior."
+            f"{measures['divergences']:.0f} transitions diverged. Raise target_accept, "
+            "or use a tighter prior."
         )
     return Diagnostics(method, measures, converged=not notes, notes=tuple(notes))

@@ -28,8 +28,8 @@ def from_pymc(model: Any, trace: xr.DataTree, *, inputs: Any, score: Any, classe
     trace : xarray.DataTree
         From `pm.sample`.
     inputs : str
-        The name of the `pm.Data` that holds the features, (rows, p). The coordinates of its second dimension, if
-        it has any, name the features.
+        The name of the `pm.Data` that holds the features, (rows, p). The coordinates of its second dimension,
+        if it has any, name the features.
     score : str or variable
         The logit, (rows,), as the name of a `pm.Deterministic` or as itself; or one score a class, (rows, K).
     classes : sequence of labels, optional
@@ -51,7 +51,7 @@ def from_pymc(model: Any, trace: xr.DataTree, *, inputs: Any, score: Any, classe
     dims = model.named_vars_to_dims.get(data.name, (None, None))
     schema = Schema.numeric(values.shape[1], model.coords.get(dims[1])).with_spread(values)
 
-    draws = CompiledScore.of(model, trace["posterior"], data, output)
+    draws = CompiledScore.of(model, trace.children["posterior"], data, output)
     chains, count = draws.parameters[0].shape[:2]
     everyone = np.arange(chains * count)
     try:

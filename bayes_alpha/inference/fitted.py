@@ -1,4 +1,4 @@
-"""Beliefs made of fitted models: linear draws if their scores prove to be affine, and black boxes otherwise."""
+"""Beliefs made of fitted models: linear draws if their scores prove affine, and else black boxes."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,14 @@ from bayes_alpha.beliefs.margins import decide
 from bayes_alpha.beliefs.mixture import blend, common_schema
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import sampled
-from bayes_alpha.surrogates.encoding import column_uses, describe, flat_steps, schema_for, training_table
+from bayes_alpha.surrogates.encoding import (
+    column_groups,
+    column_uses,
+    describe,
+    flat_steps,
+    schema_for,
+    training_table,
+)
 from bayes_alpha.surrogates.losses import Logit, Squared
 from bayes_alpha.surrogates.scikit import Steps, require_fitted
 from bayes_alpha.surrogates.stats import is_statsmodels, read_statsmodels
@@ -37,8 +44,8 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
     threshold : float, optional
         A probability for classifiers, a value for regressors.
     X : table, optional
-        Rows like those that the models were fitted on. They give the features' spread, and the categories of a
-        model that has no encoder to read them from.
+        Rows like those that the models were fitted on. They give the features' spread, and the categories of
+        a model that has no encoder to read them from.
 
     Returns
     -------
@@ -61,7 +68,8 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
     for i, member in enumerate(members):
         if member.classes.tolist() != members[0].classes.tolist():
             raise ValueError(
-                f"Model {i} has the classes {member.classes.tolist()}, but the first has {members[0].classes.tolist()}. "
+                f"Model {i} has the classes {member.classes.tolist()}, "
+                f"but the first has {members[0].classes.tolist()}. "
                 "Fit all of them on the same labels."
             )
     if X is None:
@@ -81,7 +89,7 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
 def belief_of(
     members: "Sequence[Member]", coefficients: np.ndarray | None, ballot: Ballot, schema: Schema
 ) -> Belief:
-    """Linear draws from `coefficients` (models, C, 1+k) if there are any, and else the members as black boxes."""
+    """Linear draws from `coefficients` (models, C, 1+k), or without them the members as black boxes."""
     classes = members[0].classes
     if coefficients is None:
         return BlackBoxBelief(Members(members), ballot, schema, classes)
@@ -133,7 +141,12 @@ class Member:
 
     def schema_of(self, X: Any) -> tuple[Schema, Matrix]:
         table = training_table(self.model, X)
-        return describe(schema_for(self.model, table), table, self._strict_scores)
+        return describe(
+            schema_for(self.model, table),
+            table,
+            self._strict_scores,
+            column_groups(self.model, table.shape[1]),
+        )
 
     def decisions(self, table: Any) -> np.ndarray:
         """Class positions (n,); −1 for a row outside the domain of the model's preprocessing."""

@@ -1,8 +1,8 @@
 """The sampling covariance of a large fit with one score, from each row's influence A⁻¹z̃ᵢ, by Cholesky alone.
 
-With W the rows' information, B = I − W^½ Z̃A⁻¹Z̃ᵀW^½ takes responses to residuals, so Bᵢᵢ is one less the leverage.
-Leaving row i out moves the fit by its influence times rᵢ/Bᵢᵢ, and the squares of these moves sum to the jackknife's
-covariance.
+With W the rows' information, B = I − W^½ Z̃A⁻¹Z̃ᵀW^½ takes responses to residuals, so Bᵢᵢ is one less the
+leverage. Leaving row i out moves the fit by its influence times rᵢ/Bᵢᵢ, and the squares of these moves sum to
+the jackknife's covariance.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.inference.problem import Problem, square_root
 from bayes_alpha.tables.arrays import blocks, dense, require_memory, row_dot, row_squares
 
-# Single precision serves data that are in it, while it still resolves the penalty beside the data's curvature.
+# Single precision serves data that are in it, while it still resolves the penalty beside the data's
+# curvature.
 MOST_SINGLE_CONDITION = 3e6
 
 
@@ -39,7 +40,7 @@ class Influence(NamedTuple):
 
     @property
     def overstatement(self) -> float:
-        """By how much the jackknife overstates the variance: n/(n − p) for least squares, and in general this."""
+        """The jackknife's variance over the true one; for least squares, n/(n − p)."""
         leverage, crossed = 1 - self.kept, np.maximum(self.kept_squared - self.kept**2, 0).sum()
         return float(1 + leverage @ leverage * crossed / (leverage @ self.kept) ** 2)
 
@@ -64,7 +65,8 @@ def _refuse_if_too_large(problem: Problem, side: int, dtype: type, extra: float 
 def tall(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) -> Influence:
     """For n ≥ k: a factor (1+m, k).
 
-    `curvature` (n,) is the diagonal of W. `squares` are the weighted squared residuals, or None for the plug-in.
+    `curvature` (n,) is the diagonal of W. `squares` are the weighted squared residuals, or None for the
+    plug-in.
     """
     dtype, k = _precision(problem, curvature), problem.width
     _refuse_if_too_large(problem, k, dtype)
@@ -97,7 +99,7 @@ def tall(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) ->
     del factor, hessian
     kept_squared = kept - curvature * problem.surrogate.penalty.ridge * lengths
     root = square_root(total)
-    on_model = np.empty((root.shape[1], 1 + len(problem.unit)), dtype)
+    on_model: np.ndarray = np.empty((root.shape[1], 1 + len(problem.unit)), dtype)
     for block in blocks(len(on_model), k):
         on_model[block] = problem.to_model(root.T[block])[:, 0]
     return Influence(Covariance(on_model.T), noise, kept, kept_squared, noise * lengths)
@@ -114,7 +116,8 @@ def wide(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) ->
     dtype, is_sparse = _precision(problem, curvature), sparse.issparse(design)
     _refuse_if_too_large(problem, n, dtype, 0 if is_sparse else n * problem.width)
 
-    # The basis is the rows, after one for the intercept. A free intercept centres them at their weighted mean.
+    # The basis is the rows, after one for the intercept. A free intercept centres them at their weighted
+    # mean.
     total = curvature.sum()
     centre = (
         (curvature / total).astype(design.dtype) @ design
@@ -139,7 +142,7 @@ def wide(problem: Problem, curvature: np.ndarray, squares: np.ndarray | None) ->
         means = kernel @ (curvature / total).astype(dtype)
         kernel -= means
         kernel -= means[:, None] - dtype(means @ curvature / total)
-    root = np.sqrt(curvature).astype(dtype)
+    root: np.ndarray = np.sqrt(curvature).astype(dtype)
     kernel *= root / dtype(ridge)
     kernel *= root[:, None]
     kernel[np.diag_indices(n)] += 1

@@ -48,9 +48,9 @@ def large_gaussian(
     if is_wide:
         _discount_own_rows(cov, fitted[1:], np.sign(weighted) * found.sizes)
 
-    # Each slope is uncertain by as much as it was moved, and with more columns than rows the defender's span other
-    # directions, in which its slopes vary as ours do in these. Independent errors must not add more to a row's
-    # score than the move itself did, as they would on columns that rise and fall together.
+    # Each slope is uncertain by as much as it was moved, and with more columns than rows the defender's span
+    # other directions, in which its slopes vary as ours do in these. Independent errors must not add more to
+    # a row's score than the move itself did, as they would on columns that rise and fall together.
     moved = fitted - mean
     diagonal = moved[1:] ** 2 + max(1 - n / problem.width, 0) * trace / design.shape[1] / ratio
     shift = np.mean(affine(design[probed], moved[1:], moved[0]) ** 2)
@@ -60,7 +60,7 @@ def large_gaussian(
 
 
 def _discount_own_rows(cov: Covariance, slopes: np.ndarray, overlaps: np.ndarray) -> None:
-    """Lower, in place, the variance along the slopes to what it would be if each row met slopes fitted without it.
+    """Lower the variance along the slopes, in place, as if each row met slopes fitted without it.
 
     The slopes are made of the rows' influences, so they align with every one of them as no defender's will.
     """

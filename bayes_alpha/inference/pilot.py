@@ -11,7 +11,7 @@ PILOT_PRECISION = 2.5**-2
 
 
 def pilot_fit(problem: Problem) -> Problem:
-    """A smooth fit that exists whatever the model's own penalty: the model's if it has a ridge, else a weak ridge."""
+    """A smooth fit that always exists: with the model's own ridge, or else with a weak one."""
     penalty, ridge = problem.surrogate.penalty, problem.ridge
     if penalty.lasso or penalty.ridge < 1e-2 or problem.surrogate.noisy:
         ridge = ridge + PILOT_PRECISION * problem.is_slope * problem.surrogate.weights.mean()
@@ -19,7 +19,7 @@ def pilot_fit(problem: Problem) -> Problem:
 
 
 def gauge(problem: Problem) -> np.ndarray:
-    """A slight precision (D,) for the intercepts if every class has its own, since nothing else fixes their sum."""
+    """A slight precision (D,) that fixes the sum of the intercepts, if every class has its own."""
     return 1e-2 * ~problem.is_slope * getattr(problem.loss, "redundant", False)
 
 

@@ -43,8 +43,8 @@ def posterior(
 ) -> Belief:
     """The defender is `model`'s specification fitted on other data, by PyMC sampling.
 
-    Each draw of the population's coefficients generates a training set, on which the defender's fit is run with its
-    own penalty. So small samples, separation, skew and a lasso's zeros are carried through.
+    Each draw of the population's coefficients generates a training set, on which the defender's fit is run
+    with its own penalty. So small samples, separation, skew and a lasso's zeros are carried through.
 
     Parameters
     ----------
@@ -53,9 +53,10 @@ def posterior(
     n_defender : float, optional
         The size of the defender's training set; that of X by default. `np.inf` gives the plain posterior.
     prior : None or "penalty"
-        By default the prior adapts to the coefficients' scale. "penalty" is the one that the model's own implies.
+        By default the prior adapts to the coefficients' scale. "penalty" is the one that the model's own
+        implies.
     draws, chains : int
-        If the chains have not converged, they are run again with twice the draws, at most twice; then it warns.
+        If the chains have not converged, their draws are doubled, at most twice; then it warns.
     random_state : int or Generator, optional
     progressbar : bool
     **sample_kwargs
@@ -77,7 +78,8 @@ def posterior(
     problem, ratio = Problem(surrogate), surrogate.ratio(n_defender)
     if problem.size > MOST_PARAMETERS:
         raise ValueError(
-            f"This model has {problem.size:,} parameters, and posterior takes {MOST_PARAMETERS:,}. Use ba.gaussian."
+            f"This model has {problem.size:,} parameters, and posterior takes {MOST_PARAMETERS:,}. "
+            "Use ba.gaussian."
         )
     require_memory(
         40 * problem.n * problem.width, "Sampling with these rows", "Use ba.gaussian, which suits this many."
@@ -131,7 +133,7 @@ def posterior(
 def _density(
     problem: Problem, pilot: Sandwich, precision: np.ndarray | None, weight: float, rng: np.random.Generator
 ) -> dict[str, Any]:
-    """The data of `sampler.linear_model`: under a normal prior of this precision, or else under the model's penalty."""
+    """The data of `sampler.linear_model`, under a normal prior of this precision or else the penalty."""
     zeros, surrogate = np.zeros(problem.size), problem.surrogate
     if precision is None:
         terms = {
@@ -149,7 +151,7 @@ def _density(
         ridge = precision * variance
     ridge, terms["precision"] = ridge + gauge(problem), terms["precision"] + gauge(problem)
     centre, basis = gaussian_fit(minimised(pilot.problem, ridge, weights=terms["weights"]), rng)
-    data = {
+    data: dict[str, Any] = {
         "columns": problem.rows.T,
         "response": surrogate.response,
         "centre": centre,
@@ -161,7 +163,7 @@ def _density(
             + np.count_nonzero(terms["ridge"])
             + 2 * np.count_nonzero(terms["lasso"] * (terms["ridge"] == 0))
         )
-        data |= {"log_noise": np.log(variance) / 2, "count": count}  # type: ignore[dict-item]
+        data |= {"log_noise": np.log(variance) / 2, "count": count}
     return data | terms
 
 
@@ -173,30 +175,36 @@ def _converged(
     rng: np.random.Generator,
     progressbar: bool,
     options: dict[str, Any],
-) -> tuple[np.ndarray, np.ndarray, xr.DataTree, Diagnostics]:
-    """Working coefficients (chain, draw, D), standard deviations (chain, draw), the sampler's statistics, the record."""
+) -> tuple[np.ndarray, np.ndarray, xr.Dataset, Diagnostics]:
+    """Coefficients (chain, draw, D), a regression's noise (chain, draw), the statistics and the record."""
     from bayes_alpha.inference.sampler import TUNE, sample  # loads PyMC
 
-    for attempt in range(ATTEMPTS):
-        options = {"tune": TUNE} | options
-        run = sample(
-            problem.loss, data, draws * 2**attempt, chains, int(rng.integers(2**31)), progressbar, options
+    options, run, more = {"tune": TUNE} | options, None, draws
+    for _ in range(ATTEMPTS):
+        fresh = sample(problem.loss, data, more, chains, int(rng.integers(2**31)), progressbar, options)
+        latest = {
+            group: fresh[group].to_dataset().drop_vars("draw") for group in ("posterior", "sample_stats")
+        }
+        run = (
+            latest
+            if run is None
+            else {group: xr.concat([run[group], latest[group]], "draw") for group in run}
         )
-        working = data["centre"] + run["posterior"]["white"].values @ data["basis"].T
+        white, sample_stats = run["posterior"], run["sample_stats"]
+        working = data["centre"] + white["white"].values @ data["basis"].T
         named = problem.to_model(working).reshape(*working.shape[:2], -1)
-        record = convergence("Posterior by PyMC, with simulated defenders", named, run["sample_stats"])
+        record = convergence("Posterior by PyMC, with simulated defenders", named, sample_stats)
         if record.converged:
             break
-        options["tune"] *= 2
-        if record["divergences"]:
-            options["target_accept"] = 1 - (1 - options.get("target_accept", 0.8)) / 4
+        more = working.shape[1]
+        if record["divergences"]:  # these draws may be biased, so they are replaced and not added to
+            accept = 1 - (1 - options.get("target_accept", 0.8)) / 4
+            options, run = options | {"tune": 2 * options["tune"], "target_accept": accept}, None
     else:
         warnings.warn(
             f"The sampler has not converged. {' '.join(record.notes)}", RuntimeWarning, stacklevel=3
         )
     noise = np.ones(working.shape[:2])
     if problem.loss.is_regression:
-        noise = np.exp(
-            data["log_noise"] + run["posterior"]["white_noise"].values / np.sqrt(2 * data["count"])
-        )
-    return working, noise, run["sample_stats"], record
+        noise = np.exp(data["log_noise"] + white["white_noise"].values / np.sqrt(2 * data["count"]))
+    return working, noise, sample_stats, record

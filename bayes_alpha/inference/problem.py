@@ -52,7 +52,7 @@ class Problem:
         ].ravel()
 
     def refitted(self, estimate: np.ndarray, **objective: np.ndarray) -> "Problem":
-        """The same rows with other coefficients (D,), which minimise an objective with another `ridge`, say."""
+        """The same rows with other coefficients (D,), fitted with another `ridge`, say."""
         other = copy.copy(self)
         vars(other).update(objective, estimate=estimate)
         return other
@@ -134,7 +134,7 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
 
 
 def square_root(matrix: np.ndarray) -> np.ndarray:
-    """F with F Fᵀ = matrix, (D, rank), for a positive semi-definite matrix of which the lower triangle is read.
+    """F with F Fᵀ = matrix, (D, rank), from the lower triangle of a positive semi-definite matrix.
 
     The matrix is overwritten if it is in Fortran order.
     """

@@ -16,7 +16,7 @@ MEMORY, QUASI_NEWTON_STEPS, NEWTON_STEPS, PROXIMAL_STEPS = 10, 60, 40, 200
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """B objectives over one problem's rows: weights (B, n), response (C, n) or (B, C, n), ridge and lasso (B, D)."""
+    """B objectives over the same rows: weights (B, n), response ([B,] C, n), ridge and lasso (B, D)."""
 
     problem: Problem
     weights: np.ndarray
@@ -78,12 +78,14 @@ def resampled_batch(
     surrogate, count = problem.surrogate, len(copies)
     shares = np.ones((count, problem.width))
     if (scaled := surrogate.encoding.standardised) is not None and scaled.any():
-        # A defender's scaler divides by its own standard deviations, which rescales the penalty on our columns.
+        # A defender's scaler divides by its own standard deviations, which rescales the penalty on our
+        # columns.
         slopes, chances = problem.rows[:, problem.lead :], copies / copies.sum(axis=1, keepdims=True)
         variances = chances @ problem.squared_slopes - (chances @ slopes) ** 2
         shares[:, problem.lead :] = np.where(scaled & (variances > 1e-12), variances * problem.unit**2, 1.0)
     shares, growth = np.tile(shares, problem.outputs), ratio if surrogate.penalty.per_row else 1.0
-    # A resample may be separated where the whole is not. This keeps its fit finite, as a solver's tolerance would.
+    # A resample may be separated where the whole is not. This keeps its fit finite, as a solver's tolerance
+    # would.
     ridge = np.maximum(growth * problem.ridge * shares, 0 if problem.loss.is_regression else 1e-7)
     return Batch(
         problem,
@@ -95,7 +97,7 @@ def resampled_batch(
 
 
 def newton(batch: Batch, start: np.ndarray, gap: float = GAP) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise a batch of one smooth objective. Returns the coefficients (D,), and the step that would come next."""
+    """Minimise one smooth objective. Returns the coefficients (D,) and the step that would come next."""
     coefficients, (value, gradient) = start, batch.evaluate(start[None])
     for _ in range(NEWTON_STEPS):
         step = -linalg.cho_solve(
@@ -114,7 +116,7 @@ def newton(batch: Batch, start: np.ndarray, gap: float = GAP) -> tuple[np.ndarra
 
 
 class Refitter:
-    """Fits batches whose objectives resemble `typical`, in coordinates whitened by its Hessian at `centre`."""
+    """Fits batches that resemble `typical`, in coordinates whitened by its Hessian at `centre`."""
 
     def __init__(self, typical: Batch, centre: np.ndarray) -> None:
         self.hessian = typical.hessian(centre)
@@ -140,15 +142,16 @@ class Refitter:
         # Fits that share few rows gain nothing from sharing the products with them.
         shared = np.count_nonzero(batch.weights) > 0.15 * batch.weights.size
         fitted, slow = self._quasi_newton(batch, start) if shared else (start, np.arange(len(start)))
-        for i in slow:
+        for i in slow.tolist():
             fitted[i] = newton(batch.alone(i), fitted[i], self.gap)[0]
         return fitted
 
     def _quasi_newton(self, batch: Batch, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """L-BFGS on all at once. Returns the coefficients, and the positions of the fits that are not done.
 
-        A step that fails is shortened in the next round, so no fit waits for another. The objectives are convex, so
-        the slope at a step's end tells whether it overshot; without values, single precision is enough.
+        A step that fails is shortened in the next round, so no fit waits for another. The objectives are
+        convex, so the slope at a step's end tells whether it overshot; without values, single precision is
+        enough.
         """
         problem, loss = batch.problem, batch.problem.loss
         fitted, open_, ridge = point.copy(), np.arange(len(point)), batch.ridge
@@ -233,8 +236,8 @@ class Refitter:
 def _two_loop(gradient: np.ndarray, history: np.ndarray) -> np.ndarray:
     direction, shares, pairs = -gradient, [], list(zip(*history, strict=True))
     for step, change in reversed(pairs):
-        shares.append(np.vecdot(step, direction, keepdims=True))
+        shares.append(np.vecdot(step, direction)[:, None])
         direction -= shares[-1] * change
     for (step, change), share in zip(pairs, reversed(shares), strict=True):
-        direction += (share - np.vecdot(change, direction, keepdims=True)) * step
+        direction += (share - np.vecdot(change, direction)[:, None]) * step
     return direction

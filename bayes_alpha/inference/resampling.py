@@ -1,4 +1,4 @@
-"""Refitting an estimator on rows drawn with replacement: as one batch where that is exact, else one by one."""
+"""Refitting on rows drawn with replacement: as one batch where that is exact, else one by one."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -101,7 +101,7 @@ class Source:
         return model.set_params(**changes).fit(take_rows(self.table, rows), self.y[rows])
 
     def _folds(self, cv: Any, rows: np.ndarray, seed: int) -> list:
-        """Stratified folds that keep the copies of a row together; otherwise tuning would reward memorising it."""
+        """Stratified folds that keep the copies of a row together, lest tuning reward memorising it."""
         count = cv if isinstance(cv, int) else getattr(cv, "n_splits", 5)
         distinct, copies = np.unique(rows, return_inverse=True)
         order = np.lexsort((np.random.default_rng(seed).random(len(distinct)), self.codes[distinct]))
@@ -156,7 +156,7 @@ def batch_refits(
 
 
 def sample_parameters(hyperprior: Any, count: int, rng: np.random.Generator) -> list[dict]:
-    """Independent draws; asked for one at a time, since `ParameterSampler` draws from lists without replacement."""
+    """Independent draws, one at a time, since `ParameterSampler` takes lists without replacement."""
     if not hyperprior:
         return [{}] * count
     return [next(iter(ParameterSampler(hyperprior, 1, random_state=new_seed(rng)))) for _ in range(count)]
@@ -214,10 +214,11 @@ def retrained(
     *,
     progressbar: bool,
 ) -> Callable[[slice], Belief]:
-    """`count` independent defenders, each fitted on `size` rows of the source. Gives the belief in any slice of them."""
+    """Fit `count` defenders on `size` rows each. Returns a function from a slice of them to a belief."""
     template = source.template(rng)
     problem = None if hyperprior else source.batchable(template)
-    # A solver that stops short of the minimum is part of the defender, and only running it shows where it stops.
+    # A solver that stops short of the minimum is part of the defender, and only running it shows where it
+    # stops.
     if problem is not None and problem.surrogate.tolerance is not None:
         coefficients = problem.to_model(batch_refits(source, problem, count, size, rng))
         return lambda part: sampled(problem.surrogate, coefficients[None, part])

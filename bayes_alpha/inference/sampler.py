@@ -1,4 +1,4 @@
-"""The PyMC model of a linear fit, in coordinates whitened by its Laplace approximation, compiled once a shape."""
+"""The PyMC model of a linear fit, in whitened coordinates, compiled once for each shape."""
 
 from functools import lru_cache
 from types import SimpleNamespace
@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
+from bayes_alpha.inference.product import Product
 from bayes_alpha.inference.refit import suits_single
 from bayes_alpha.surrogates.losses import Loss
 
@@ -31,18 +32,16 @@ PYTENSOR = SimpleNamespace(
 def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Model:
     """log p = −[Σ weights·loss + ½ Σ ridge·β² + Σ lasso·|β|] / σ² − ½ Σ precision·β² − count·log σ.
 
-    β = centre + basis·white. σ is one but for a regression, where log σ = log_noise + white_noise / √(2·count).
+    β = centre + basis·white. σ is one but for a regression, where log σ = log_noise + white_noise /
+    √(2·count).
     """
     with pm.Model() as model:
         given = SimpleNamespace(**{name: pytensor.shared(value, name) for name, value in data.items()})
         beta = given.centre + given.basis @ pm.Flat("white", shape=len(data["centre"]))
-        narrow = beta.astype(given.columns.dtype)
-        # PyTensor would make a matrix product of a vector, which is slower than this sum.
-        eta = (
-            (narrow[:, None] * given.columns).sum(axis=0, keepdims=True, acc_dtype=narrow.dtype)
-            if outputs == 1
-            else narrow.reshape((outputs, -1)) @ given.columns
-        )
+        if outputs == 1:
+            eta = Product(transposed=True).make_node(given.columns, beta).out[None]
+        else:
+            eta = beta.astype(given.columns.dtype).reshape((outputs, -1)) @ given.columns
         fit = (given.weights * loss.value(eta, given.response, PYTENSOR)).sum(dtype="float64")
         fit += (0.5 * given.ridge * beta**2 + given.lasso * pt.abs(beta)).sum()
         if loss.is_regression:
@@ -61,7 +60,9 @@ def _dtype(loss: Loss, name: str) -> type:
 def _compiled(loss: Loss, outputs: int, size: int, dimensions: tuple[tuple[str, int], ...]) -> Any:
     """Compiled on placeholders, so that any data with this many coefficients reuse it."""
     shapes = {"columns": (size // outputs, 2), "response": (outputs, 2), "weights": (2,)}
-    data = {name: np.ones(shapes.get(name, (size,) * ndim), _dtype(loss, name)) for name, ndim in dimensions}
+    data: dict[str, np.ndarray] = {
+        name: np.ones(shapes.get(name, (size,) * ndim), _dtype(loss, name)) for name, ndim in dimensions
+    }
     return nutpie.compile_pymc_model(linear_model(loss, outputs, data))
 
 
@@ -74,7 +75,7 @@ def sample(
     progressbar: bool,
     options: dict[str, Any],
 ) -> xr.DataTree:
-    """Run NUTS. Options that nutpie does not share with `pm.sample` go through that, which compiles afresh."""
+    """Run NUTS. Options that nutpie lacks go through `pm.sample`, which compiles afresh."""
     outputs, options = len(data["response"]), {"tune": TUNE} | options
     data = {name: np.array(value, dtype=_dtype(loss, name), order="C") for name, value in data.items()}
     with threadpool_limits(1, "blas"):  # the chains take the cores

@@ -92,7 +92,7 @@ class Sandwich:
         if not problem.loss.is_regression:
             # Where classes are separated, a contrary row is a rare event that can at most reverse the scores,
             # whereas a linear response to it would be without bound.
-            room = 4 * (np.vecdot(self.eta, self.eta, axis=0) + 1)
+            room = 4 * ((self.eta**2).sum(axis=0) + 1)
             squares = squares * room / np.maximum(room, np.trace(self.reach))
         expected = problem.gram(squares)
         leverage = np.einsum("abn,abn->n", self.reach, self.information)
@@ -132,7 +132,8 @@ def expected_squares(surrogate: Surrogate, eta: np.ndarray, information: np.ndar
         return information * weights
     if surrogate.class_weights is None:
         return information * weights * surrogate.weights
-    # The fit describes classes as the weights tilt them, so one factor of the weight goes with each possible label.
+    # The fit describes classes as the weights tilt them, so one factor of the weight goes with each possible
+    # label.
     own = surrogate.class_weights[surrogate.labels]
     residuals = loss.gradient(eta[None], loss.responses.T[..., None])
     chances = loss.probabilities(eta) * surrogate.class_weights[:, None]

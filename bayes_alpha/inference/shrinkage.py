@@ -1,8 +1,8 @@
 """What a fit says of the population's coefficients, once its own noise is allowed for.
 
-A perturbation follows the fitted coefficients, errors included, so the fit overstates how fast the score moves
-along it. A posterior under a prior that fits the coefficients is immune to that. docs/mathematics.md derives the
-steps below.
+A perturbation follows the fitted coefficients, errors included, so the fit overstates how fast the score
+moves along it. A posterior under a prior that fits the coefficients is immune to that. docs/mathematics.md
+derives the steps below.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,8 @@ class Evidence:
             initial=0
         )  # all but the sum of the intercepts, if every class has one
         basis = basis[:, known]
-        # β = offset + lift·slopes + loose·noise: the intercepts follow the slopes, and add noise of their own.
+        # β = offset + lift·slopes + loose·noise: the intercepts follow the slopes, and add noise of their
+        # own.
         self.loose = np.zeros((problem.size, known.sum()))
         self.loose[free] = turns[known].T / sizes[known]
         self.offset = self.loose @ (basis.T @ observed)
@@ -70,7 +71,7 @@ class Evidence:
         )
 
     def spectrum(self, shape: np.ndarray, settled: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-        """e and V such that the prior precision diag(settled + shape/τ) gives the covariance V diag(1/(e + 1/τ)) Vᵀ."""
+        """e and V with which the precision settled + shape/τ gives the covariance V diag(1/(e + 1/τ)) Vᵀ."""
         root = np.sqrt(shape)
         matrix = (self.information + np.diag(settled + 0 * shape)) / root / root[:, None]
         values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
@@ -89,7 +90,7 @@ class Evidence:
         return shape / taus[(np.log1p(taus * values) - scores / (values + 1 / taus)).sum(axis=1).argmin(), 0]
 
     def heavy_tailed(self, shape: np.ndarray) -> tuple[float, np.ndarray]:
-        """τ, and each slope's share of the prior precision, under a Student-t prior; by expectation maximisation."""
+        """τ, and each slope's share of the precision, under a Student-t prior; by the EM algorithm."""
         outputs = self.sandwich.problem.outputs
         tau, shares = float(shape[0] / self.fitted(shape)[0]), np.ones(len(shape))
         for _ in range(REWEIGHTINGS):
@@ -116,10 +117,11 @@ def penalty_units(sandwich: Sandwich) -> np.ndarray:
 
 
 def population(sandwich: Sandwich, noise: np.ndarray) -> Population:
-    """The posterior whose shrinkage is balanced for three kinds of step, each adding to the prior's precision.
+    """The posterior balanced for three kinds of step, each adding to the prior's precision.
 
-    They are the Euclidean step in the penalty's units, the same in standard deviations, and the step that moves
-    every feature equally far, which the small coefficients spoil and which therefore shrinks mostly those.
+    They are the Euclidean step in the penalty's units, the same in standard deviations, and the step that
+    moves every feature equally far, which the small coefficients spoil and which therefore shrinks mostly
+    those.
     """
     evidence, units = Evidence(sandwich, noise), penalty_units(sandwich)
     tau, shares = evidence.heavy_tailed(units)
@@ -130,7 +132,7 @@ def population(sandwich: Sandwich, noise: np.ndarray) -> Population:
 
 
 class Forecast(NamedTuple):
-    """The defender's fit in working coordinates: its mean, and factors of what we do not know and of its own noise."""
+    """The defender's fit: its mean (D,), and factors of what we do not know and of its own noise."""
 
     mean: np.ndarray
     unknown: np.ndarray
@@ -143,7 +145,7 @@ class Forecast(NamedTuple):
 
 
 def forecast(sandwich: Sandwich, noise: np.ndarray, ratio: float) -> Forecast:
-    """Push the population through a fit to `ratio` times as many rows, whose score has the variance ratio·`noise`."""
+    """The fit to `ratio` times as many rows as ours, whose gradient has the variance `noise`."""
     known = population(sandwich, noise)
     expected = sandwich.at_size(ratio, sandwich.curvature @ np.column_stack([known.mean, known.factor]))
     return Forecast(
@@ -164,13 +166,15 @@ def _even(units: np.ndarray, means: np.ndarray, variances: np.ndarray) -> tuple[
 
 
 def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, step: Step) -> Population:
-    """Add a multiple of `shape` to the prior's precision, so that `step` is overstated no more than a row's score.
+    """Add a multiple of `shape` to the precision, so that `step` is overstated no more than a row.
 
-    With θ the mean of the fit, and μ and C its posterior mean and covariance, Stein's identity estimates θᵀd(μ)
-    without bias as β̂ᵀd − tr(C·∂d/∂μ), for any direction d. The ratio θᵀd / μᵀd must be the same for the step as for
-    the rows. If no multiple achieves that, the first balance takes the closest, and a later one adds nothing.
+    With θ the mean of the fit, and μ and C its posterior mean and covariance, Stein's identity estimates
+    θᵀd(μ) without bias as β̂ᵀd − tr(C·∂d/∂μ), for any direction d. The ratio θᵀd / μᵀd must be the same for
+    the step as for the rows. If no multiple achieves that, the first balance takes the closest, and a later
+    one adds
+    nothing.
     """
-    sandwich, problem = evidence.sandwich, evidence.sandwich.problem
+    problem = evidence.sandwich.problem
     slope = problem.is_slope
     settled = 0.0 if before is None else before.precision[slope]
     values, vectors = evidence.spectrum(shape, settled)
@@ -178,7 +182,8 @@ def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, 
     weights = variances * (vectors.T @ evidence.score)
     directions = evidence.lift @ vectors
 
-    # One candidate for each multiple: the mean of the fit, and its covariance loose·looseᵀ + spread·variances·spreadᵀ.
+    # One candidate for each multiple: the mean of the fit, and its covariance loose·looseᵀ +
+    # spread·variances·spreadᵀ.
     fitted = evidence.response @ np.column_stack([evidence.offset, evidence.loose, directions])
     loose, spread = np.split(fitted[:, 1:], [evidence.loose.shape[1]], axis=1)
     # Scores are measured from the cut-off, so that scaling them changes no decision.
@@ -186,7 +191,7 @@ def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, 
     means, estimate = fitted[:, 0] + weights @ spread.T - origin, problem.estimate - origin
 
     rows = evidence.row_metric
-    trace = np.sum(loose * (rows @ loose)) + variances @ np.vecdot(spread, rows @ spread, axis=0)
+    trace = np.sum(loose * (rows @ loose)) + variances @ (spread * (rows @ spread)).sum(axis=0)
     of_rows = (means @ (rows @ estimate) - trace) / (np.vecdot(means @ rows, means) + 1e-300)
     errors = variances @ (spread[slope] ** 2).T
     along, derivative = step(means[:, slope], errors)
@@ -204,10 +209,11 @@ def _balanced(evidence: Evidence, shape: np.ndarray, before: Population | None, 
     precision[slope] = settled + shape / MULTIPLES[best]
     factor = np.column_stack([evidence.loose, directions * np.sqrt(variances[best])])
     mean = origin + scale * (evidence.offset + directions @ weights[best] - origin)
-    # Shrinking a normal mean by a factor shrinks its posterior variance by that factor, and not by the square.
+    # Shrinking a normal mean by a factor shrinks its posterior variance by that factor, and not by the
+    # square.
     return Population(mean, max(scale, np.sqrt(scale)) * factor, precision)
 
 
 def row_emphasis(scores: np.ndarray) -> np.ndarray:
-    """Weights (n,) under which each row counts by its distance from the boundary, as its step will, not by the square."""
+    """Weights (n,) under which a row counts by its distance from the boundary, and not by the square."""
     return 1 / (1 + np.linalg.norm(scores, axis=0))

@@ -20,7 +20,7 @@ def batches(problem: Problem, count: int) -> list[slice]:
 
 
 def top_up(sandwich: Sandwich, shortage: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Normal noise (count, D) whose covariance is the positive part of `shortage`, a difference of covariances."""
+    """Normal noise (count, D) whose covariance is the positive part of the difference `shortage`."""
     values, vectors = linalg.eigh(sandwich.factor.T @ shortage @ sandwich.factor, driver="evd")
     white = rng.standard_normal((count, len(values))) * np.sqrt(np.maximum(values, 0)) @ vectors.T
     return linalg.solve_triangular(sandwich.factor, white.T, lower=True, trans="T").T
@@ -35,7 +35,7 @@ def simulated_defenders(
     *,
     progressbar: bool,
 ) -> np.ndarray:
-    """For each of `truths` (S, D), a fit with the model's penalty to rows like ours whose responses it generates.
+    """For each of `truths` (S, D), the model's fit to rows like ours with responses drawn from it.
 
     `noise` (S,) is a regression's standard deviation for a weight of one.
     """

@@ -1,7 +1,7 @@
 """Shrinkage for a fit that is known only by its scores and its total variance.
 
-This is the balance of `shrinkage` with nothing but products with the rows: directions in which the rows vary little
-are damped, until a step is overstated no more than a fresh row's score.
+This is the balance of `shrinkage` with nothing but products with the rows: directions in which the rows vary
+little are damped, until a step is overstated no more than a fresh row's score.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ PROBED_ROWS = 400
 
 
 class Noise(NamedTuple):
-    """The summed variance of the slopes; each row's score (n,) as if it were fresh; the variances of some of these."""
+    """The slopes' summed variance; each row's score (n,) as if it were fresh; the variances of some."""
 
     trace: float
     scores: np.ndarray
@@ -34,7 +34,7 @@ def probed_rows(n_rows: int) -> np.ndarray:
 def smoothed(
     design: Matrix, weights: np.ndarray, coefficients: np.ndarray, noise: Noise, *, centred: bool
 ) -> np.ndarray:
-    """The estimate (1+m,) of the mean of the fit `coefficients` (1+m,), whose rows have the information `weights`.
+    """Estimate the mean (1+m,) of the fit `coefficients`, whose rows have the information `weights`.
 
     With `centred`, the intercept is free to follow the slopes.
     """

@@ -12,13 +12,16 @@ MOST_LOG_LIKELIHOODS = 2**27
 
 
 def coefficient_group(problem: Problem, working: np.ndarray) -> xr.Dataset:
-    """`coef` and `intercept` from draws (chain, draw, D): on the raw features if all are numbers, else on the model's columns."""
+    """Draws (chain, draw, D) on the raw features if all are numbers, else on the model's columns."""
     surrogate, encoding = problem.surrogate, problem.surrogate.encoding
     scores = problem.loss.class_scores(problem.to_model(working))
     names = [encoding.column(j) for j in range(scores.shape[-1] - 1)]
     if encoding.matrix is not None and encoding.schema.plain:
         used = np.flatnonzero(encoding.matrix[1:].count_nonzero(axis=1))
-        matrix, names = encoding.matrix[np.r_[0, 1 + used]], [encoding.schema.layout.name(j) for j in used]
+        matrix, names = (
+            encoding.matrix[np.r_[0, 1 + used]],
+            [encoding.schema.layout.name(j) for j in used.tolist()],
+        )
         scores = (scores.reshape(-1, scores.shape[-1]) @ matrix.T).reshape(*scores.shape[:-1], -1)
     dims = ["chain", "draw", "class"]
     coords = {
@@ -42,13 +45,13 @@ def build_trace(
     population: np.ndarray,
     noise: np.ndarray,
     defenders: np.ndarray,
-    sample_stats: xr.DataTree,
+    sample_stats: xr.Dataset,
 ) -> xr.DataTree:
     """From draws (chain, draw, D), and a regression's standard deviations (chain, draw)."""
     groups = {
         "posterior": coefficient_group(problem, population),
         "defender": coefficient_group(problem, defenders),
-        "sample_stats": sample_stats.to_dataset().drop_attrs(),
+        "sample_stats": sample_stats.drop_attrs().assign_coords(draw=np.arange(noise.shape[1])),
     }
     if problem.loss.is_regression:
         groups["posterior"]["sigma"] = (("chain", "draw"), noise)
@@ -58,9 +61,9 @@ def build_trace(
         {"y": ("observation", observed)}, {"observation": np.arange(problem.n)}
     )
     if noise.size * problem.n <= MOST_LOG_LIKELIHOODS:
-        coords = {name: groups["posterior"][name] for name in ("chain", "draw")} | dict(
-            groups["observed_data"].coords
-        )  # type: ignore[arg-type]
+        coords = dict(
+            zip(("chain", "draw", "observation"), map(np.arange, (*noise.shape, problem.n)), strict=True)
+        )
         pointwise = _log_likelihood(problem, population.reshape(noise.size, -1), noise.reshape(-1, 1))
         groups["log_likelihood"] = xr.Dataset(
             {"y": (tuple(coords), pointwise.reshape(*noise.shape, -1))}, coords

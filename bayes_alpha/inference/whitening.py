@@ -11,8 +11,8 @@ ROUNDS, PAIRS = 8, 16
 def gaussian_fit(problem: Problem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A centre (D,) and a basis (D, D) for exp(−objective), from its mode, `problem.estimate`.
 
-    The curvature at the mode misses the walls that outlying rows put up a standard deviation away. So the gradient
-    and the curvature are averaged over the Gaussian itself, in damped rounds of variational Newton.
+    The curvature at the mode misses the walls that outlying rows put up a standard deviation away. So the
+    gradient and the curvature are averaged over the Gaussian itself, in damped rounds of variational Newton.
     """
     loss, centre, ridge = problem.loss, problem.estimate, np.diag(problem.ridge)
     information = loss.information(problem.scores(centre))

@@ -12,10 +12,13 @@ STRIDE = 6
 SCAN = np.r_[0, 2.0 ** np.r_[-8:-1, -1:3:0.25, 3:8:0.5, 8:31:2]]
 
 
-def first_crossing(curve: Curve, grid: np.ndarray, alpha: np.ndarray, rounds: int = ROUNDS) -> Crossing:
+def first_crossing(
+    curve: Curve, grid: np.ndarray, alpha: np.ndarray, rounds: int = ROUNDS, near: float = 0.0
+) -> Crossing:
     """Scan each row's `grid` (n, G) in order until `alpha` (A,) or (n, A) is reached, then bisect that step.
 
-    Every call of `curve` holds all the rows that are still open. The t returned was itself evaluated.
+    Every call of `curve` holds all the rows that are still open. The t returned was itself evaluated. A
+    step is narrowed for `rounds`, or until the probabilities at its ends are within `near`.
     """
     n, size = grid.shape
     alpha = np.broadcast_to(alpha, (n, alpha.shape[-1]))
@@ -37,13 +40,16 @@ def first_crossing(curve: Curve, grid: np.ndarray, alpha: np.ndarray, rounds: in
 
     cells = np.nonzero(step)
     at, wanted = cells[0], alpha[cells]
-    short, enough, value = grid[at, step[cells] - 1], t[cells], probability[cells]
-    for _ in range(rounds if len(at) else 0):
-        middle = 0.5 * (short + enough)
-        chance = curve(at, middle)
-        passed = chance >= wanted
-        short, enough = np.where(passed, short, middle), np.where(passed, middle, enough)
-        value = np.where(passed, chance, value)
+    short, below = grid[at, step[cells] - 1], scanned[at, step[cells] - 1]
+    enough, value = t[cells], probability[cells]
+    for _ in range(rounds):
+        if not len(wide := np.flatnonzero(value - below > near)):
+            break
+        middle = 0.5 * (short[wide] + enough[wide])
+        chance = curve(at[wide], middle)
+        passed = chance >= wanted[wide]
+        enough[wide[passed]], value[wide[passed]] = middle[passed], chance[passed]
+        short[wide[~passed]], below[wide[~passed]] = middle[~passed], chance[~passed]
     t[cells], probability[cells] = enough, value
     return Crossing(t, probability)
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.optimal import Space
+from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.solvers.restarts import other_seeds, switched_starts
 from bayes_alpha.solvers.stretch import Found, stretch
-from bayes_alpha.solvers.task import Task
+from bayes_alpha.solvers.task import Task, local_steps
 from bayes_alpha.solvers.walk import walk
 
 RESTARTS, OPAQUE_RESTARTS = 3, 1
+ALIGNED = 0.9995  # the cosine; such a step is within about 0.05% of the local optimum
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,10 @@ class LocalSearch:
         # A walk can end further away than the plain projection, which an optimal step must not.
         self._judge(np.arange(len(inside)), inside + projected)
         seeds = np.where(np.isfinite(found.distance[:, None]), found.points, inside + projected)
+        stationary = self._stationary()
         for at, start, seed in switched_starts(self.guide, task, space, inside, seeds):
             hopeful = space.distance(task.X[at], start) < found.distance[at]
+            hopeful &= ~(stationary[at] & (start == inside[at]).all(axis=1))
             self._walk(at[hopeful], start[hopeful], seed[hopeful])
 
         at = np.arange(len(inside))
@@ -46,6 +50,19 @@ class LocalSearch:
             self._walk(at[again], start[again], seeds)
             if not len(at := at[found.distance[at] < 0.98 * before]):
                 return
+
+    def _stationary(self) -> np.ndarray:
+        """The rows whose Euclidean step points along the gradient, so that no walk would shorten it."""
+        space, task, points = self.space, self.task, self.found.points
+        if space.norm != 2 or self.guide.opaque:
+            return np.zeros(len(points), dtype=bool)
+        slope = self.guide.sketch.gradient(
+            points, task.goal, local_steps(self.guide, space)._replace(focus=1.0)
+        )
+        slope, step = slope * space.scale * space.movable, (points - task.X) / space.scale
+        return np.isfinite(self.found.distance) & (
+            np.vecdot(slope, step) > ALIGNED * length(slope, 2) * length(step, 2)
+        )
 
     def _walk(self, at: np.ndarray, start: np.ndarray, seed: np.ndarray) -> None:
         if len(at):

@@ -14,11 +14,12 @@ from bayes_alpha.solvers.local_search import LocalSearch
 from bayes_alpha.solvers.optimal import Optimiser, Space
 from bayes_alpha.solvers.optimal.space import length
 from bayes_alpha.solvers.projection import projection
-from bayes_alpha.solvers.stretch import LONGER, Found, stretch
+from bayes_alpha.solvers.stretch import Found, stretch
 from bayes_alpha.solvers.task import Answers, Task
 
 LEVELS = np.array([-6.0, -3, -2, -1, -0.5, 0, 0.75, 1.25, 1.75, 2.5, 3.5, 5, 8, 20, 1000])
 LEVEL_ROUNDS = 11
+A_LITTLE_LONGER = 1 + np.r_[0, 3.0 ** np.arange(-5, 4)]
 
 # The last optimiser of each belief, so that a loop over single rows factorises once.
 _OPTIMISERS: WeakKeyDictionary[Belief, Optimiser] = WeakKeyDictionary()
@@ -50,6 +51,14 @@ class Shortest:
         self.belief, self.space, self.alpha = belief, space, alpha
         self.guide, self.judge = belief.roles()
         self.verdict = belief if self.judge is belief else Cautious(belief, self.judge)
+        # A sample's probability is not worth narrowing down to less than a sixth of its Monte Carlo error.
+        draws = self.judge.linear_draws
+        variance = (
+            0
+            if draws is None or draws.ballot.exact
+            else (alpha * (1 - alpha)).min() / len(draws.ballot.weights)
+        )
+        self.near = float(np.sqrt(variance) / 6)
 
     @cached_property
     def optimiser(self) -> Optimiser | None:
@@ -99,7 +108,13 @@ class Shortest:
         row, level = cells = row[short], level[short]
         if len(row):
             longer = stretch(
-                self.verdict, task.take(row), self.space, self.alpha[level], found.points[cells], LONGER
+                self.verdict,
+                task.take(row),
+                self.space,
+                self.alpha[level],
+                found.points[cells],
+                A_LITTLE_LONGER,
+                near=self.near,
             )
             for mine, theirs in zip(found, longer, strict=True):
                 mine[cells] = theirs
@@ -148,7 +163,7 @@ class Shortest:
         # The first level, below any row's own, stands for the row as it is.
         levels = np.r_[-1e6, LEVELS[ndtri(self.alpha.min()) - 1.3 <= LEVELS]]
         grid = np.hstack([np.full((n, 1), -1e6), np.maximum(start, levels)])
-        z, probability, _ = first_crossing(curve, grid, self.alpha, LEVEL_ROUNDS)
+        z, probability, _ = first_crossing(curve, grid, self.alpha, LEVEL_ROUNDS, self.near)
         missed = np.isnan(z).ravel()
         points = optimum(np.repeat(np.arange(n), len(self.alpha)), np.where(missed, LEVELS[-1], z.ravel()))
         return Found(

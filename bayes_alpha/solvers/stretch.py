@@ -49,6 +49,7 @@ def stretch(
     points: np.ndarray,
     multiples: np.ndarray = EITHER_WAY,
     cast: Callable[[np.ndarray], np.ndarray] = lambda points: points,
+    near: float = 0.0,
 ) -> Found:
     """The first multiple of each step from its row to `points` that reaches `alpha` (m,)."""
     path = step_path(task, space, points)
@@ -62,6 +63,8 @@ def stretch(
             space.distance(task.X[at], moved) <= space.budget
         )
 
-    t, probability, _ = first_crossing(curve, np.tile(multiples, (len(points), 1)), alpha[:, None], ROUNDS)
+    t, probability, _ = first_crossing(
+        curve, np.tile(multiples, (len(points), 1)), alpha[:, None], ROUNDS, near
+    )
     moved = place(np.arange(len(points)), np.nan_to_num(t[:, 0], nan=1.0))
     return Found(moved, np.where(np.isnan(t[:, 0]), np.inf, space.distance(task.X, moved)), probability[:, 0])

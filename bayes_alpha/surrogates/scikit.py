@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
 from bayes_alpha.surrogates.encoding import (
+    branches,
     column_groups,
     encode,
     flat_steps,
@@ -65,6 +66,10 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
     counts, weights = split_weights(sample_weight, n)
     loss, penalty, tolerance = _objective(final, n, float(counts @ weights))
     cut = loss.cut(threshold)
+    # A target encoder gives other columns while it is fitted than afterwards, so the minimum cannot be checked.
+    chains = (chain for _, chain in branches(model, np.arange(table.shape[1])))
+    if any(hasattr(step, "target_mean_") for chain in chains for step in chain):
+        tolerance = None
 
     steps = Steps(tuple(before))
     encoding, design = encode(

@@ -76,7 +76,7 @@ def test_the_promise_holds_for_other_specifications(estimator, table, options):
 
 
 def test_the_rate_is_what_a_loop_by_hand_counts():
-    """A belief that ignores its data has one set of points, so the protocol reduces to retraining defenders."""
+    """A belief that ignores its data has one set of points, so only the defenders are retrained."""
     X, y = synthetic.logistic(3000, 3)
     whole = LogisticRegression().fit(X, y)
     fixed = ba.GaussianBelief(np.r_[whole.intercept_, whole.coef_[0]], 0.005 * np.eye(4))

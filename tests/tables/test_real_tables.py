@@ -12,7 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -86,7 +86,7 @@ AFFINE = {
     ),
     "PCA": (logistic(scaled(), (OneHotEncoder(sparse_output=False), WORDS), then=PCA(6)), False, None),
     "ordinal": (logistic(scaled(), (OrdinalEncoder(), WORDS), then=MinMaxScaler()), False, None),
-    "target encoder": (logistic(scaled(), (TargetEncoder(), WORDS)), False, None),
+    "target encoder": (logistic(scaled(), (TargetEncoder(cv=KFold(2)), WORDS)), False, None),
     "positions": (logistic((StandardScaler(), [0, 2, -1]), (OneHotEncoder(), slice(4, 6))), False, None),
     "a column twice": (
         logistic((make_union(StandardScaler(), MinMaxScaler()), NUMBERS), (MinMaxScaler(), ["age"])),
