@@ -24,7 +24,7 @@ SAMPLED = {
     "bootstrap": ba.bootstrap,
     "posterior": partial(ba.posterior, draws=400, chains=2, cores=1),
 }
-SAMPLED_SETS = ["Spambase", "MAGIC", "German Credit", "Synthetic 10", "Synthetic 50"]
+SAMPLED_SETS = ["Spambase", "MAGIC", "German Credit", "Synthetic 50"]
 CONDITIONS = {
     "Defender ¼ the size": {"size": 0.25},
     "Defender 4× the size": {"size": 4},

@@ -15,7 +15,6 @@ from sklearn.linear_model import Ridge, lasso_path
 from sklearn.preprocessing import StandardScaler, scale
 
 import bayes_alpha as ba
-from bayes_alpha.plots.paths import regularization_path
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--out", type=Path, default=Path("figures"), help="the folder for the picture")
@@ -41,7 +40,7 @@ paths = {
 
 figure, axes = plt.subplots(2, 2, figsize=(11, 7), sharey=True, layout="constrained")
 for ax, (title, path) in zip(axes.flat, paths.items(), strict=True):
-    regularization_path(path, ax).set_title(title)
+    ba.plots.regularization_path(path, ax).set_title(title)
     if "zero_radius" in path:
         print(f"{title}: every coefficient is zero from radius {float(path.zero_radius):.3f}")
     else:

@@ -12,6 +12,14 @@ def logistic(n, p, seed=0, strength=2.0, correlation=0.3):
     return X, rng.binomial(1, expit(strength * score / score.std() + 0.3))
 
 
+def factored(n, p, seed=0):
+    """Features that share five factors, as images and gene expressions do."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5)) @ rng.normal(size=(5, p)) / 2 + rng.normal(size=(n, p))
+    score = X @ rng.normal(size=p)
+    return X, rng.binomial(1, expit(3 * score / score.std()))
+
+
 def classes(n, p, count, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, p))

@@ -216,6 +216,8 @@ def common_schema(schemas: Mapping[Any, Schema]) -> Schema:
     categories, opened, missing = {}, set(), set()
     for j in range(first.size) if any(not schema.plain for schema in every) else ():
         columns = [(schema, place[j]) for schema, place in zip(every, places, strict=True)]
+        # A model that drops the column knows no category in it, and has no say unless all do.
+        columns = [(schema, i) for schema, i in columns if schema.categories.get(i) != ()] or columns
         known = [(schema.categories[i], i in schema.open) for schema, i in columns if i in schema.categories]
         if known:
             seen = dict.fromkeys(value for values, _ in known for value in values)

@@ -19,6 +19,7 @@ from bayes_alpha.inference import gaussian
 from bayes_alpha.inference.resampling import Source, new_seed, retrained
 from bayes_alpha.solvers.solve import read_levels
 from bayes_alpha.surrogates.losses import Squared
+from bayes_alpha.tables.arrays import require_count
 from bayes_alpha.tables.coordinates import storable
 from bayes_alpha.tables.labels import read_labels
 from bayes_alpha.tables.progress import tracked
@@ -56,7 +57,8 @@ def backtest(
         The surrogate's specification; it is copied.
     X, y : table, labels
     belief : callable (fitted, X, y), or a mapping of them
-        It also receives `n_defender`, `threshold` and `random_state` if it has such parameters.
+        It also receives `n_defender`, `threshold` and `random_state` if it takes them, by name or as
+        `**kwargs`. A function that does not is not told of them, so prefer `functools.partial` to a lambda.
     defender : estimator, or a list or mapping of them, optional
         If it differs from `estimator`. An entry may be `(estimator, weight)` or `(estimator, weight,
         hyperprior)`.
@@ -88,21 +90,31 @@ def backtest(
     rng, levels = np.random.default_rng(random_state), read_levels(alpha)
     everything = Source.of(estimator, X, y, threshold)
     n_test = min(300, everything.size // 4) if n_test is None else n_test
-    if not 0 < n_test <= everything.size - 10:
-        raise ValueError(
-            f"n_test must be positive and leave at least 10 of the {everything.size} rows; got {n_test}."
-        )
+    require_count(n_test, "n_test", 1)
+    if n_test > everything.size - 10:
+        raise ValueError(f"n_test must leave at least 10 of the {everything.size} rows; got {n_test}.")
     test, rest = np.split(rng.permutation(everything.size), [n_test])
     n_train = len(rest) if n_train is None else n_train
     n_defender = n_train if n_defender is None else n_defender
-    for name, count in {
-        "repeats": repeats,
-        "defenders": defenders,
-        "n_train": n_train - 1,
-        "n_defender": n_defender - 1,
-    }.items():
-        if not 1 <= count < np.inf or count != int(count):
-            raise ValueError(f"{name} is too small, or not a whole number. Pass a count.")
+    require_count(repeats, "repeats", 1)
+    require_count(defenders, "defenders", 1)
+    require_count(n_train, "n_train", 2)
+    require_count(n_defender, "n_defender", 2)
+    makers = belief if isinstance(belief, Mapping) else {"": belief}
+    if not makers or not all(map(callable, makers.values())):
+        raise TypeError(
+            "belief must be a function (fitted, X, y), such as ba.gaussian, or a mapping of them."
+        )
+    by_row = {
+        name: np.asarray(value) if name == "target" else as_table(value)
+        for name, value in solve_kwargs.items()
+        if name in ("target", "direction") and np.ndim(value)
+    }
+    for name, value in by_row.items():
+        if value.shape[0] != everything.size:
+            raise ValueError(
+                f"{name} has {value.shape[0]} rows, but X has {everything.size}. Give one entry a row."
+            )
 
     def population(model: Any) -> Source:
         return Source.of(model, take_rows(everything.table, rest), everything.y[rest], threshold)
@@ -119,12 +131,6 @@ def backtest(
 
     classes = judges[0][0][0].classes
     truth = everything.y[test] if is_classifier(estimator) else everything.y[test] > Squared().cut(threshold)
-    by_row = {
-        name: take_rows(np.asarray(value) if name == "target" else as_table(value), test)
-        for name, value in solve_kwargs.items()
-        if name in ("target", "direction") and np.ndim(value)
-    }
-    makers = belief if isinstance(belief, Mapping) else {"": belief}
     trial = Trial(
         population(estimator),
         take_rows(everything.table, test),
@@ -134,7 +140,7 @@ def backtest(
         int(n_train),
         int(n_defender),
         solve_kwargs | {"alpha": levels, "points": True},
-        by_row,
+        {name: take_rows(value, test) for name, value in by_row.items()},
     )
     runs = Parallel(n_jobs, return_as="generator")(delayed(trial.run)(new_seed(rng)) for _ in range(repeats))
     result = summarise(
@@ -154,10 +160,16 @@ def _read_defenders(defender: Any) -> tuple[list[str], list[tuple[Any, Any]], np
     """Names, (estimator, hyperprior) pairs and weights."""
     if hasattr(defender, "fit"):
         defender = [defender]
+    if isinstance(defender, set | frozenset):
+        defender = sorted(defender, key=repr)  # a set has no order that repeats
     if isinstance(defender, Mapping) and all(hasattr(key, "fit") for key in defender):
         defender = list(defender.items())
     named = defender if isinstance(defender, Mapping) else dict(enumerate(defender))
-    entries = [(entry,) if hasattr(entry, "fit") else tuple(entry) for entry in named.values()]
+    entries = [entry if isinstance(entry, tuple | list) else (entry,) for entry in named.values()]
+    if not all(hasattr(entry[0], "fit") for entry in entries):
+        raise TypeError(
+            "defender must be an estimator, or a list or mapping of estimators or (estimator, weight) pairs."
+        )
     weights = read_weights([entry[1] if len(entry) > 1 else 1 for entry in entries], len(entries))
     return (
         list(map(str, named)),

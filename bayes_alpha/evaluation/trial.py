@@ -76,7 +76,10 @@ class Trial:
         }
         outcomes = []
         for make in self.makers:
-            made = make(fitted, take_rows(source.table, rows), source.y[rows], **_accepted(make, offered))
+            try:
+                made = make(fitted, take_rows(source.table, rows), source.y[rows], **_accepted(make, offered))
+            except ValueError as error:
+                raise ValueError(f"On a resample of {self.n_train:,} rows: {error}") from error
             result = solve(made, take_rows(self.test, used), member.classes[self.labels[used]], **options)
             outcomes.append(self._judge(result, goal.take(used), used))
         return outcomes
@@ -93,8 +96,10 @@ class Trial:
 
 
 def _accepted(make: Callable[..., Belief], offered: dict[str, Any]) -> dict[str, Any]:
-    """Those of the offered arguments that `make` names, and that the user has not bound."""
-    names = inspect.signature(make).parameters.keys() - (
-        make.keywords.keys() if isinstance(make, partial) else set()
-    )
-    return {name: value for name, value in offered.items() if name in names}
+    """Those of the offered arguments that `make` takes, and that the user has not bound."""
+    parameters = inspect.signature(make).parameters
+    names = set(parameters)
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        names |= {"n_defender", "threshold", "random_state"}
+    names -= set(make.keywords) if isinstance(make, partial) else set()
+    return {name: value for name, value in offered.items() if name in names and value is not None}

@@ -11,13 +11,19 @@ from bayes_alpha.beliefs.ballot import BATCHES
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import deciding, over_raw_table, sampled
-from bayes_alpha.inference.checks import dense_soundness, require_fitted_here, require_identified
+from bayes_alpha.inference.checks import (
+    FEWEST_ROWS_PER_PARAMETER,
+    dense_soundness,
+    require_fitted_here,
+    require_identified,
+)
 from bayes_alpha.inference.large import large_gaussian
 from bayes_alpha.inference.pilot import pilot_fit, solver_noise
 from bayes_alpha.inference.problem import Problem, square_root
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.surrogates import UnsupportedModel, read_surrogate
+from bayes_alpha.surrogates.record import NO_PENALTY
 
 MOST_DENSE, MOST_MULTINOMIAL = 1024, 2048
 POINTS_PER_SCRAMBLE = 128
@@ -87,7 +93,8 @@ def gaussian(
 
 def fits_dense(problem: Problem) -> bool:
     """Whether matrices over all pairs of parameters are cheap, and the rows are enough to fill them."""
-    return problem.size <= MOST_DENSE and (problem.width <= problem.n or not problem.surrogate.penalty.ridge)
+    enough = problem.surrogate.size >= FEWEST_ROWS_PER_PARAMETER * problem.width
+    return problem.size <= MOST_DENSE and (enough or problem.surrogate.penalty.ridge < NO_PENALTY)
 
 
 def examined(problem: Problem) -> Sandwich:
@@ -103,7 +110,7 @@ def _dense_gaussian(
 ) -> tuple[np.ndarray, np.ndarray, Diagnostics]:
     """The mean (C, 1+m) and the columns of a factor, (rank, C, 1+m), on the model's own columns."""
     surrogate, sandwich = problem.surrogate, examined(problem)
-    record = dense_soundness(method, sandwich)
+    record = dense_soundness(method, sandwich, 1.0 if plug_in else ratio)
     if plug_in and surrogate.own_covariance is not None:
         factor = square_root(surrogate.own_covariance.copy()).T
         return surrogate.coefficients, factor.reshape(-1, *surrogate.coefficients.shape), record

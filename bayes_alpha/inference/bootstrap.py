@@ -28,7 +28,7 @@ from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.inference.simulation import top_up
 from bayes_alpha.inference.smoothing import Noise, probed_rows, smoothed
 from bayes_alpha.surrogates.record import size_ratio
-from bayes_alpha.tables.arrays import Matrix, affine
+from bayes_alpha.tables.arrays import Matrix, affine, require_count
 from bayes_alpha.tables.schema import standard_deviations
 
 LARGEST_RESAMPLE = 20  # times the table; a larger defender is refitted at this size
@@ -72,12 +72,11 @@ def bootstrap(
     Belief
         Linear draws if the refits are linear, and black boxes otherwise.
     """
-    if not isinstance(draws, int | np.integer) or draws < 2:
-        raise ValueError(f"draws must be a whole number of 2 or more, not {draws!r}.")
+    require_count(draws, "draws", 2)
     rng, source = np.random.default_rng(random_state), Source.of(estimator, X, y, threshold)
     ratio = min(size_ratio(n_defender, source.size), LARGEST_RESAMPLE)
     size, template = round(ratio * source.size), source.template(rng)
-    if not hyperprior and (problem := source.batchable(template)) is not None:
+    if not hyperprior and (problem := source.batchable(template, size)) is not None:
         return _batched(source, problem, draws, size, rng)
 
     member = Member.of(template, threshold)
@@ -111,11 +110,16 @@ def _batched(source: Source, problem: Problem, draws: int, size: int, rng: np.ra
     sandwich = Sandwich(pilot_fit(problem))
     expected = forecast(sandwich, sandwich.noise, size / source.size)
     scatter = batch_refits(source, problem, draws, size, rng)
+    if not problem.surrogate.cut and not problem.loss.is_regression:
+        # Nearly separated refits are far larger than the rest, which changes no decision but would swamp
+        # them.
+        fitted, lengths = sandwich.problem.estimate, np.sqrt(np.vecdot(scatter @ sandwich.curvature, scatter))
+        scatter *= (np.sqrt(fitted @ sandwich.curvature @ fitted) / lengths)[:, None]
     scatter -= scatter.mean(axis=0)
     unknown = rng.standard_normal((draws, expected.unknown.shape[1])) @ expected.unknown.T
     # Resamples cannot show the rows that are missing from the sample, which the closed form allows for.
     missing = top_up(sandwich, expected.noise @ expected.noise.T - scatter.T @ scatter / draws, draws, rng)
-    record = replace(dense_soundness(f"Bootstrap of {draws} linear refits", sandwich), notes=())
+    record = dense_soundness(f"Bootstrap of {draws} linear refits", sandwich, size / source.size)
     return sampled(
         problem.surrogate, problem.to_model(expected.mean + unknown + scatter + missing)[None], record=record
     )

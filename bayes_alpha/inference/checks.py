@@ -87,20 +87,28 @@ def require_identified(problem: Problem, remedy: str) -> None:
 
 
 def soundness(
-    method: str, problem: Problem, freedom: float, information: np.ndarray, errors: np.ndarray | None
+    method: str,
+    problem: Problem,
+    freedom: float,
+    information: np.ndarray,
+    errors: np.ndarray | None,
+    ratio: float,
 ) -> Diagnostics:
     """A closed form's record, from the rows' `information` (n,) and the coefficients' `errors` (D,).
 
     The approximation treats the loss as quadratic. It is, as long as a typical row's score is uncertain by
-    less than the width of the link's bend, which is about one.
+    less than the width of the link's bend, which is about one. A defender with fewer rows than ours, by
+    `ratio`, is the one that counts.
     """
-    surrogate = problem.surrogate
-    measures = {"effective_parameters": freedom, "rows_per_parameter": surrogate.size / problem.size}
+    surrogate, share = problem.surrogate, min(ratio, 1)
+    measures = {"effective_parameters": freedom, "rows_per_parameter": share * surrogate.size / problem.size}
     notes = []
     if measures["rows_per_parameter"] < FEWEST_ROWS_PER_PARAMETER:
-        notes.append(f"{surrogate.size:,.0f} rows for {problem.size:,} parameters is far from asymptotic.")
+        notes.append(
+            f"{share * surrogate.size:,.0f} rows for {problem.size:,} parameters is far from asymptotic."
+        )
     if not problem.loss.is_regression:
-        measures["score_error"] = error = float(np.sqrt(freedom / (surrogate.counts @ information)))
+        measures["score_error"] = error = float(np.sqrt(freedom / (share * surrogate.counts @ information)))
         if error > MOST_SCORE_ERROR:
             notes.append(
                 f"Few rows lie near the boundary: a score there is uncertain by {error:.2f}, "
@@ -120,8 +128,8 @@ def soundness(
     return Diagnostics(method, measures, gaussian_sound=sound, notes=tuple(notes))
 
 
-def dense_soundness(method: str, sandwich: Sandwich) -> Diagnostics:
-    errors = np.linalg.norm(sandwich.plug_in(), axis=1)
+def dense_soundness(method: str, sandwich: Sandwich, ratio: float) -> Diagnostics:
+    errors = np.linalg.norm(sandwich.plug_in(), axis=1) * np.sqrt(sandwich.problem.surrogate.weights.mean())
     return soundness(
-        method, sandwich.problem, sandwich.freedom, np.einsum("ccn->n", sandwich.information), errors
+        method, sandwich.problem, sandwich.freedom, np.einsum("ccn->n", sandwich.information), errors, ratio
     )

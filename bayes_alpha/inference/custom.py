@@ -54,12 +54,7 @@ def from_pymc(model: Any, trace: xr.DataTree, *, inputs: Any, score: Any, classe
     draws = CompiledScore.of(model, trace.children["posterior"], data, output)
     chains, count = draws.parameters[0].shape[:2]
     everyone = np.arange(chains * count)
-    try:
-        outputs = draws.scores(values[: max(len(values) - 1, 1)][:3], everyone).shape[-1]
-    except (ValueError, AssertionError, IndexError) as error:
-        raise ValueError(
-            f"score must depend on the rows through {data.name!r} alone, for any number of them: {error}"
-        ) from error
+    outputs = _checked_outputs(draws, values, data.name)
     labels = read_classes(np.arange(max(outputs, 2)) if classes is None else classes, max(outputs, 2))
 
     belief: Belief
@@ -79,6 +74,23 @@ def from_pymc(model: Any, trace: xr.DataTree, *, inputs: Any, score: Any, classe
     if not record.converged:
         warnings.warn(f"This trace has not converged. {' '.join(record.notes)}", RuntimeWarning, stacklevel=2)
     return belief.replacing(record=record, trace=trace)
+
+
+def _checked_outputs(draws: "CompiledScore", values: np.ndarray, name: str) -> int:
+    """How many scores a row has, once they are seen to be logits of that row alone."""
+    some = np.arange(min(draws.parameters[0].shape[1], 20))
+    mixed = f"score must depend on each row through {name!r} alone, for any number of rows."
+    try:
+        together, alone = draws.scores(np.vstack([values, -values[:1]]), some), draws.scores(values[:1], some)
+    except (ValueError, AssertionError, IndexError) as error:
+        raise ValueError(f"{mixed} {error}") from error
+    if not np.allclose(together[:1], alone):
+        raise ValueError(f"{mixed} Centre and scale with constants, not with the rows' own statistics.")
+    if together.shape[-1] == 1 and together.min() >= 0 and together.max() <= 1:
+        raise ValueError(
+            "score stays between 0 and 1, like a probability. Name the logit, which decides at zero."
+        )
+    return together.shape[-1]
 
 
 def _variable(model: Any, given: Any, argument: str) -> Any:

@@ -50,21 +50,20 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
     Returns
     -------
     Belief
-        The models are the whole distribution, so `mcse` is zero.
+        The models are the whole distribution, so `mcse` is zero. Models that are not linear are kept, not
+        copied, so do not refit them afterwards.
     """
-    models = list(
-        models.values()
-        if isinstance(models, Mapping)
-        else [models]
-        if hasattr(models, "params") or hasattr(models, "predict")
-        else models
-    )
+    if isinstance(models, Mapping):
+        weights = [weights[name] for name in models] if isinstance(weights, Mapping) else weights
+        models = models.values()
+    models = [models] if hasattr(models, "predict") else list(models)
     if not models:
         raise ValueError("from_models needs at least one fitted model.")
     ballot = Ballot(read_weights(weights, len(models)), exact=True)
     members = [
         _statsmodels_member(m, threshold) if is_statsmodels(m) else Member.of(m, threshold) for m in models
     ]
+    members = _with_classes(members, X)
     for i, member in enumerate(members):
         if member.classes.tolist() != members[0].classes.tolist():
             raise ValueError(
@@ -72,11 +71,14 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
                 f"but the first has {members[0].classes.tolist()}. "
                 "Fit all of them on the same labels."
             )
-    if X is None:
-        schema = common_schema({f"model {i}": member.own_schema() for i, member in enumerate(members)})
+    if X is None:  # a model that does not say what it takes is given the rows of those that do
+        telling = [m for m in members if hasattr(m.model, "n_features_in_") or isinstance(m, _LinearMember)]
+        schema = common_schema({f"model {i}": m.own_schema() for i, m in enumerate(telling or members)})
         values = np.zeros((1, schema.size))
     else:
-        schema, values = members[0].schema_of(X)
+        kinds = {repr(member.model): member for member in members}
+        schema = common_schema({name: member.schema_of(X)[0] for name, member in kinds.items()})
+        values = schema.read(X).values
     coefficients = []
     for member in members:
         coefficients.append(member.coefficients(schema, values))
@@ -84,6 +86,19 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
             break
     belief = belief_of(members, None if coefficients[-1] is None else np.array(coefficients), ballot, schema)
     return belief.replacing(record=Diagnostics(f"{len(members)} fitted models"))
+
+
+def _with_classes(members: "list[Member]", X: Any) -> "list[Member]":
+    """A model with only `predict` takes the classes of the others, or failing that those that it gives X."""
+    silent = [m.threshold is None and not hasattr(m.model, "classes_") and type(m) is Member for m in members]
+    known = [member.classes for member, quiet in zip(members, silent, strict=True) if not quiet]
+    if not known and X is not None:
+        given = np.unique([member.model.predict(X) for member in members])
+        known = [given] if len(given) > 1 else []
+    return [
+        replace(m, classes=known[0]) if quiet and known else m
+        for m, quiet in zip(members, silent, strict=True)
+    ]
 
 
 def belief_of(
@@ -109,7 +124,10 @@ class Member:
     def of(cls, model: Any, threshold: float | None) -> "Member":
         require_fitted(model)
         tags = model.__sklearn_tags__() if hasattr(model, "__sklearn_tags__") else None
-        if tags is not None and tags.estimator_type == "regressor":
+        only_predicts = not hasattr(model, "classes_") and not hasattr(model, "predict_proba")
+        if (tags is not None and tags.estimator_type == "regressor") or (
+            only_predicts and threshold is not None
+        ):
             return cls(model, np.array([0, 1]), Squared().cut(threshold))
         classes = np.asarray(getattr(model, "classes_", (0, 1)))
         if threshold is not None:

@@ -31,7 +31,7 @@ def large_gaussian(
     is_wide = problem.width > n
     found = (wide if is_wide else tall)(problem, curvature, squares)
     cov, kept, leverage = found.covariance, np.maximum(found.kept, 1e-6), 1 - found.kept
-    record = soundness(method, problem, float(leverage.sum()), information, None)
+    record = soundness(method, problem, float(leverage.sum()), information, None, 1.0 if plug_in else ratio)
     spread = np.sqrt(dispersion(surrogate, residuals, leverage.sum()))
     if plug_in:
         np.multiply(cov.factor, spread, out=cov.factor)

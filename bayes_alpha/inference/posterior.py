@@ -20,7 +20,7 @@ from bayes_alpha.inference.simulation import simulated_defenders, top_up
 from bayes_alpha.inference.trace import build_trace
 from bayes_alpha.inference.whitening import gaussian_fit
 from bayes_alpha.surrogates import read_surrogate
-from bayes_alpha.tables.arrays import require_memory
+from bayes_alpha.tables.arrays import require_count, require_memory
 
 MOST_PARAMETERS = 2048
 ATTEMPTS = 3
@@ -70,10 +70,8 @@ def posterior(
     """
     if prior is not None and not (isinstance(prior, str) and prior == "penalty"):
         raise ValueError(f"prior must be None or 'penalty', not {prior!r}. For any other, use ba.from_pymc.")
-    if not (draws >= 8 and chains >= 1):
-        raise ValueError(
-            f"posterior needs at least 8 draws and one chain; got draws={draws!r} and chains={chains!r}."
-        )
+    require_count(draws, "draws", 8)
+    require_count(chains, "chains", 1)
     surrogate = read_surrogate(model, X, y, threshold=threshold, sample_weight=sample_weight)
     problem, ratio = Problem(surrogate), surrogate.ratio(n_defender)
     if problem.size > MOST_PARAMETERS:
@@ -85,7 +83,7 @@ def posterior(
         40 * problem.n * problem.width, "Sampling with these rows", "Use ba.gaussian, which suits this many."
     )
     rng = np.random.default_rng(sample_kwargs.pop("random_seed", random_state))
-    progressbar = progressbar and not sample_kwargs.pop("quiet", False)
+    progressbar = not sample_kwargs.pop("quiet", False) and progressbar
     own = Sandwich(problem)
     require_fitted_here(own)
     if prior is not None:
@@ -114,7 +112,7 @@ def posterior(
         defenders += extra * (defenders != 0)  # a lasso's zeros stay
         defenders = defenders.reshape(chains, draws, -1)
 
-    closed = dense_soundness("", own)
+    closed = dense_soundness("", own, ratio)
     verdict = (
         ()
         if closed.gaussian_sound

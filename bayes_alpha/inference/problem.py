@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from bayes_alpha.surrogates import Surrogate
-from bayes_alpha.tables.arrays import affine, blocks, dense
+from bayes_alpha.tables.arrays import blocks, dense
 from bayes_alpha.tables.schema import standard_deviations
 
 CACHED_ELEMENTS = 2**24
@@ -93,9 +93,12 @@ class Problem:
             yield block, self.rows[block] if kept else self.working_rows(block)
 
     def scores(self, working: np.ndarray) -> np.ndarray:
-        """η (C, n) under working coefficients (D,)."""
-        shaped = working.reshape(self.outputs, self.width)
-        return np.hstack([affine(shaped, rows.T) for _, rows in self.row_blocks()])
+        """η (..., C, n) under working coefficients (..., D)."""
+        flat = working.reshape(-1, self.width)
+        parts = [flat @ rows.T for _, rows in self.row_blocks()]
+        return (parts[0] if len(parts) == 1 else np.hstack(parts)).reshape(
+            *working.shape[:-1], self.outputs, -1
+        )
 
     def total(self, residuals: np.ndarray) -> np.ndarray:
         """Σᵢ residualsᵢ ⊗ z̃ᵢ, (D,), for residuals (C, n)."""

@@ -22,6 +22,7 @@ from bayes_alpha.inference.refit import Refitter, newton, own_objective, resampl
 from bayes_alpha.inference.simulation import batches
 from bayes_alpha.surrogates import UnsupportedModel
 from bayes_alpha.surrogates.encoding import flat_steps
+from bayes_alpha.surrogates.record import NO_PENALTY
 from bayes_alpha.surrogates.scikit import read_scikit
 from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.progress import tracked
@@ -29,6 +30,10 @@ from bayes_alpha.tables.rows import as_table, take_rows
 from bayes_alpha.tables.schema import Schema
 
 MOST_REDRAWS = 100
+LENIENT: dict[str, dict[str, Any]] = {
+    "OneHotEncoder": {"handle_unknown": "ignore"},
+    "OrdinalEncoder": {"handle_unknown": "use_encoded_value", "unknown_value": -1},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,10 @@ class Source:
         if not hasattr(estimator, "get_params") or isinstance(estimator, type):
             raise UnsupportedModel(
                 f"Refitting takes a scikit-learn estimator, not {type(estimator).__name__}."
+            )
+        if type(getattr(estimator, "steps", [(0, estimator)])[-1][1]).__name__ == "FrozenEstimator":
+            raise UnsupportedModel(
+                "A FrozenEstimator cannot be refitted. Pass its estimator, or use ba.from_models."
             )
         table, labels = as_table(X), np.asarray(y)
         if labels.shape not in ((table.shape[0],), (table.shape[0], 1)):
@@ -88,12 +97,11 @@ class Source:
             if name.split("__")[-1] == "random_state" and value is None
         }
         # A rare category may be absent from these rows, and must not make the model refuse the others.
-        encoders = [
-            name
-            for name, value in given.items()
-            if type(value).__name__ == "OneHotEncoder" and value.handle_unknown == "error"
-        ]
-        changes |= {f"{name}__handle_unknown": "ignore" for name in encoders}
+        for name, value in given.items():
+            if getattr(value, "handle_unknown", None) == "error":
+                changes |= {
+                    f"{name}__{key}": each for key, each in LENIENT.get(type(value).__name__, {}).items()
+                }
         tuners = [name for name in given if name.split("__")[-1] == "cv"]
         if tuners and len(np.unique(rows)) < len(rows):
             outermost = min(tuners, key=lambda name: name.count("__"))
@@ -112,8 +120,8 @@ class Source:
         """The estimator fitted on all rows."""
         return self.fit(np.arange(self.size), {}, new_seed(rng))
 
-    def batchable(self, template: Any) -> Problem | None:
-        """The template's objective, if minimising it on other rows is all that a refit does."""
+    def batchable(self, template: Any, size: int) -> Problem | None:
+        """The template's objective, if minimising it on `size` other rows is all that a refit does."""
         final = flat_steps(template)[-1]
         searched = any(name.split("__")[-1] == "cv" for name in template.get_params())
         if (
@@ -125,7 +133,9 @@ class Source:
         surrogate = read_scikit(template, self.table, self.y, self.threshold, None)
         problem = Problem(surrogate)
         exact = surrogate.encoding.standardised is not None and not surrogate.penalty.lasso
-        return problem if exact and fits_dense(problem) else None
+        # Without a penalty, few rows leave the minimum open, and each solver settles that in its own way.
+        settled = surrogate.penalty.ridge >= NO_PENALTY or size >= 10 * problem.width
+        return problem if exact and settled and fits_dense(problem) else None
 
 
 def new_seed(rng: np.random.Generator) -> int:
@@ -216,7 +226,7 @@ def retrained(
 ) -> Callable[[slice], Belief]:
     """Fit `count` defenders on `size` rows each. Returns a function from a slice of them to a belief."""
     template = source.template(rng)
-    problem = None if hyperprior else source.batchable(template)
+    problem = None if hyperprior else source.batchable(template, size)
     # A solver that stops short of the minimum is part of the defender, and only running it shows where it
     # stops.
     if problem is not None and problem.surrogate.tolerance is not None:

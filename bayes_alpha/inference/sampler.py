@@ -51,17 +51,22 @@ def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Mo
     return model
 
 
-def _dtype(loss: Loss, name: str) -> type:
-    """Single precision for a classifier's rows halves the time, and disturbs the density by about 1e-4."""
-    return np.float32 if name in ("columns", "response", "weights") and suits_single(loss) else np.float64
+def _typed(loss: Loss, data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Single precision for the rows halves the time, while it disturbs the density by far less than one."""
+    single = suits_single(loss) and data["weights"].sum() < 1e6
+    narrow = ("columns", "response", "weights") if single else ()
+    return {
+        name: np.array(value, np.float32 if name in narrow else float, order="C")
+        for name, value in data.items()
+    }
 
 
 @lru_cache(maxsize=16)
-def _compiled(loss: Loss, outputs: int, size: int, dimensions: tuple[tuple[str, int], ...]) -> Any:
+def _compiled(loss: Loss, outputs: int, size: int, types: tuple[tuple[str, int, np.dtype], ...]) -> Any:
     """Compiled on placeholders, so that any data with this many coefficients reuse it."""
     shapes = {"columns": (size // outputs, 2), "response": (outputs, 2), "weights": (2,)}
     data: dict[str, np.ndarray] = {
-        name: np.ones(shapes.get(name, (size,) * ndim), _dtype(loss, name)) for name, ndim in dimensions
+        name: np.ones(shapes.get(name, (size,) * ndim), dtype) for name, ndim, dtype in types
     }
     return nutpie.compile_pymc_model(linear_model(loss, outputs, data))
 
@@ -76,12 +81,11 @@ def sample(
     options: dict[str, Any],
 ) -> xr.DataTree:
     """Run NUTS. Options that nutpie lacks go through `pm.sample`, which compiles afresh."""
-    outputs, options = len(data["response"]), {"tune": TUNE} | options
-    data = {name: np.array(value, dtype=_dtype(loss, name), order="C") for name, value in data.items()}
+    outputs, data = len(data["response"]), _typed(loss, data)
     with threadpool_limits(1, "blas"):  # the chains take the cores
         if options.keys() <= NUTPIE_OPTIONS:
             compiled = _compiled(
-                loss, outputs, len(data["centre"]), tuple((name, a.ndim) for name, a in data.items())
+                loss, outputs, len(data["centre"]), tuple((name, a.ndim, a.dtype) for name, a in data.items())
             )
             ready = compiled.with_data(**data)
             return nutpie.sample(

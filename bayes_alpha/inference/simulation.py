@@ -51,7 +51,7 @@ def simulated_defenders(
         # The rows' own distribution is uncertain too, and the Bayesian bootstrap draws it.
         spread = rng.standard_gamma(surrogate.counts, (len(own), problem.n)) * surrogate.weights
         copies = rng.multinomial(size, spread / spread.sum(axis=1, keepdims=True))
-        eta = (own.reshape(-1, problem.width) @ problem.rows.T).reshape(len(own), problem.outputs, -1)
+        eta = problem.scores(own)
         response = problem.loss.simulate(eta, copies, noise[block, None, None] / np.sqrt(weight), rng)
         fitted[block] = refitter.fit(resampled_batch(problem, copies, response, weight, ratio), own)
     return fitted

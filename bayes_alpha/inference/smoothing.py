@@ -51,7 +51,8 @@ def smoothed(
     emphasis, scores = row_emphasis(noise.scores[None]), noise.scores - level
     rows = pooled(emphasis * scores)
     reliable = 1 - np.mean(emphasis[noise.probed] ** 2 * noise.variances) / np.mean(emphasis * scores**2)
-    of_rows, of_step = max(reliable, 0.05) * (rows @ slopes), slopes @ slopes - noise.trace
+    fresh = emphasis @ scores**2
+    of_rows, of_step = max(reliable, 0.05) * fresh, slopes @ slopes - noise.trace
 
     squares = sum(shares[block] @ design[block].astype(float) ** 2 for block in blocks(*design.shape))
     candidates = chain(
@@ -61,13 +62,20 @@ def smoothed(
     )
 
     def scaled(candidate: np.ndarray) -> np.ndarray:
-        return candidate * abs(of_rows / (rows @ candidate))
+        # The rows were fitted, so they also meet their own influence, as far as the candidate keeps the
+        # noise.
+        noisy = np.clip((slopes @ candidate - of_step) / (noise.trace + 1e-300), 0, 1)
+        return candidate * abs(of_rows / (rows @ candidate - noisy * (rows @ slopes - fresh)))
 
     def merit(candidate: np.ndarray) -> tuple[float, float]:
         """First by how far a step is still overstated, and then by how like the fit it is."""
         return min(of_step - slopes @ candidate, 0), slopes @ candidate / np.linalg.norm(candidate)
 
     shrunk = max(map(scaled, candidates), key=merit)
+    # What damping cannot take from the step is taken from it directly, leaving the rows' pooled score alone.
+    beside = slopes - rows * (rows @ slopes) / (rows @ rows)
+    if beside @ beside > 1e-6 * (slopes @ slopes):
+        shrunk = shrunk + beside * min(max(of_step, 0) - slopes @ shrunk, 0) / (beside @ beside)
     return np.r_[level - centre @ shrunk, shrunk]
 
 

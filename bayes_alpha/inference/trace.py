@@ -57,14 +57,12 @@ def build_trace(
         groups["posterior"]["sigma"] = (("chain", "draw"), noise)
     response = problem.surrogate.response
     observed = response[0] if problem.outputs == 1 else problem.surrogate.labels
-    groups["observed_data"] = xr.Dataset(
-        {"y": ("observation", observed)}, {"observation": np.arange(problem.n)}
-    )
+    used = np.flatnonzero(problem.weights)
+    groups["observed_data"] = xr.Dataset({"y": ("observation", observed[used])}, {"observation": used})
     if noise.size * problem.n <= MOST_LOG_LIKELIHOODS:
-        coords = dict(
-            zip(("chain", "draw", "observation"), map(np.arange, (*noise.shape, problem.n)), strict=True)
-        )
+        coords = {"chain": np.arange(len(noise)), "draw": np.arange(noise.shape[1]), "observation": used}
         pointwise = _log_likelihood(problem, population.reshape(noise.size, -1), noise.reshape(-1, 1))
+        pointwise = pointwise if len(used) == problem.n else pointwise[:, used]
         groups["log_likelihood"] = xr.Dataset(
             {"y": (tuple(coords), pointwise.reshape(*noise.shape, -1))}, coords
         )
@@ -74,9 +72,7 @@ def build_trace(
 def _log_likelihood(problem: Problem, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
     out = np.empty((len(draws), problem.n))
     for block in blocks(len(draws), problem.n * problem.outputs, 2**16):
-        eta = (draws[block].reshape(-1, problem.width) @ problem.rows.T).reshape(
-            -1, problem.outputs, problem.n
-        )
+        eta = problem.scores(draws[block])
         out[block] = problem.loss.evaluate(eta, problem.surrogate.response)[0] * (
             -problem.weights / noise[block] ** 2
         )

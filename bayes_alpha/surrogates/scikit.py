@@ -66,7 +66,8 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
     counts, weights = split_weights(sample_weight, n)
     loss, penalty, tolerance = _objective(final, n, float(counts @ weights))
     cut = loss.cut(threshold)
-    # A target encoder gives other columns while it is fitted than afterwards, so the minimum cannot be checked.
+    # A target encoder gives other columns while it is fitted than afterwards, so the minimum cannot be
+    # checked.
     chains = (chain for _, chain in branches(model, np.arange(table.shape[1])))
     if any(hasattr(step, "target_mean_") for chain in chains for step in chain):
         tolerance = None

@@ -52,3 +52,8 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
         raise MemoryError(
             f"{job} needs {n_bytes / 1e9:,.1f} GB, and {limit / 1e9:,.1f} GB of memory are free. {remedy}"
         )
+
+
+def require_count(value: Any, argument: str, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{argument} must be a whole number of {least} or more, not {value!r}.")

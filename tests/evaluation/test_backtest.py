@@ -62,6 +62,7 @@ def test_the_promise_holds_on_spambase_where_the_paper_falls_far_short(direction
             synthetic.logistic(5000, 200, strength=4),
             {"n_train": 150, "repeats": 20},
         ),
+        (LogisticRegression(), synthetic.factored(5000, 100), {"n_train": 250, "repeats": 20}),
         (SGDClassifier(loss="log_loss", alpha=1e-3), synthetic.logistic(5000, 20), {"defenders": 50}),
         (Ridge(10), synthetic.regression(5000, 20), {"threshold": 55}),
         (LogisticRegression(), synthetic.classes(5000, 6, 4), {"repeats": 15, "n_test": 30}),
@@ -101,6 +102,13 @@ def test_a_weighted_set_of_defenders_and_a_direction_for_each_row():
     assert result.achieved.item() == pytest.approx([0.75, 0.25] @ result.defender_achieved.values[:, 0])
     assert result["class"].values.tolist() == ["no", "yes"]
     xr.testing.assert_identical(ba.backtest(LogisticRegression(), X, labels, **options), result)
+
+
+def test_a_function_with_keywords_is_told_of_the_defender():
+    options = QUICK | {"repeats": 3, "defenders": 10, "n_defender": 100, "threshold": 0.7}
+    beliefs = {"direct": ba.gaussian, "wrapped": lambda *data, **told: ba.gaussian(*data, **told)}
+    result = ba.backtest(LogisticRegression(), *synthetic.logistic(600, 3), belief=beliefs, **options)
+    np.testing.assert_array_equal(*result.achieved)
 
 
 @pytest.mark.parametrize("bad", [{"n_test": 600}, {"repeats": 0}, {"n_defender": np.inf}, {"alpha": 90}])

@@ -57,3 +57,12 @@ def test_wrong_names_are_explained():
             inputs="X",
             score="logit",
         )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [(pm.math.sigmoid, "probability"), (lambda s: s - s.mean(), "each row")]
+)
+def test_a_score_that_is_not_a_rows_own_logit_is_refused(change, message):
+    model = model_with(lambda x: x)
+    with pytest.raises(ValueError, match=message):
+        ba.from_pymc(model, TRACE, inputs="X", score=change(model["logit"]))

@@ -22,7 +22,7 @@ TIGHT = {"solver": "newton-cholesky", "tol": 1e-10}
 def both_ways(estimator, X, y, count, size, threshold=None):
     """Our coefficients (count, C, 1+m), the problem, and the rows of each resample."""
     source = Source.of(estimator, X, y, threshold)
-    problem = source.batchable(clone(estimator).fit(X, y))
+    problem = source.batchable(clone(estimator).fit(X, y), len(y))
     ours = problem.to_model(batch_refits(source, problem, count, size, np.random.default_rng(0)))
     rng = np.random.default_rng(0)
     return ours, problem, [source.draw(size, rng) for _ in range(count)]
@@ -111,7 +111,7 @@ def test_preprocessing_that_learns_more_is_not_batched():
         make_pipeline(MinMaxScaler(), LogisticRegression()),
         GridSearchCV(LogisticRegression(), {"alpha": [1, 2]}),
     ):
-        assert Source.of(estimator, X, y, None).batchable(estimator.fit(X, y)) is None
+        assert Source.of(estimator, X, y, None).batchable(estimator.fit(X, y), 100) is None
 
 
 def test_a_self_tuning_defender_keeps_copies_of_a_row_in_one_fold():
