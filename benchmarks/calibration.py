@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 from sklearn.linear_model import LogisticRegression
-from tables import FURTHER, MAIN, load, synthetic
+from tables import FURTHER, MAIN, factored, load, synthetic
 
 import bayes_alpha as ba
 
@@ -140,6 +140,18 @@ def main():
         summary_heading("Further data", FURTHER)
         for label, options in {"Raw units": {}, "Standard deviations": {"scale": "std"}}.items():
             summary(label, [run(load(name, args.folder), args.repeats, **options) for name in FURTHER])
+
+        few = {
+            "100 rows × 200, five factors": factored(200, 100),
+            "250 × 100, five factors": factored(100, 250),
+            "150 × 300, correlated": synthetic(300, 150, correlation=0.5, strength=3),
+        }
+        summary_heading("Few rows for their features", few)
+        for direction in "optimal", "projection":
+            summary(
+                direction.capitalize(),
+                [run(table, args.repeats // 3, direction=direction) for table in few.values()],
+            )
 
     for name in [each for each in SAMPLED if each in args.only]:
         summary_heading(f"`{name}`", SAMPLED_SETS)

@@ -46,6 +46,13 @@ def synthetic(features, n_train, correlation=0.0, strength=2.0):
     return Table(X, rng.binomial(1, expit(score + 0.3)), n_train)
 
 
+def factored(features, n_train):
+    """Features that share five factors, as images do."""
+    rng = np.random.default_rng(features)
+    X = rng.normal(size=(8000, 5)) @ rng.normal(size=(5, features)) / 2 + rng.normal(size=(8000, features))
+    return Table(X, rng.binomial(1, expit(3 * scale(X @ rng.normal(size=features)))), n_train)
+
+
 @cache
 def load(name, folder):
     """Categories become 0/1 columns. Every column is standardised unless the name ends in ", raw"."""

@@ -26,7 +26,7 @@ from bayes_alpha.inference.resampling import (
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.inference.simulation import top_up
-from bayes_alpha.inference.smoothing import Noise, probed_rows, smoothed
+from bayes_alpha.inference.smoothing import SAMPLES, Noise, probed_rows, smoothed
 from bayes_alpha.surrogates.record import size_ratio
 from bayes_alpha.tables.arrays import Matrix, affine, require_count
 from bayes_alpha.tables.schema import standard_deviations
@@ -152,6 +152,7 @@ def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
             scores / size,
             probed,
             variances,
+            gaps[:SAMPLES, c, 1:],
         )
         nearness = 1 / (1 + (scores / size) ** 2)
         middles[:, c] += size * smoothed(design, nearness, own / size, noise, centred=True) - own

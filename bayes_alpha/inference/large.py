@@ -8,7 +8,7 @@ from bayes_alpha.inference.checks import require_own_data, soundness
 from bayes_alpha.inference.influence import tall, wide
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import dispersion
-from bayes_alpha.inference.smoothing import Noise, probed_rows, smoothed
+from bayes_alpha.inference.smoothing import SAMPLES, Noise, probed_rows, smoothed
 from bayes_alpha.tables.arrays import affine, blocks, row_squares
 
 
@@ -42,11 +42,16 @@ def large_gaussian(
     variances = (
         np.maximum(cov.variance(design[probed]) - (reach**2 * found.noise)[probed], 0) / kept[probed] ** 2
     )
-    known = Noise(trace / spread**2, left_out / spread, probed, variances / found.overstatement / spread**2)
+    samples = cov.sample(np.random.default_rng(0).standard_normal((SAMPLES, cov.sources)))[
+        :, 1:
+    ]  # a fixed design
+    known = Noise(
+        trace / spread**2, left_out / spread, probed, variances / found.overstatement / spread**2, samples
+    )
     mean = spread * smoothed(design, curvature, fitted / spread, known, centred=problem.free_intercept)
 
     if is_wide:
-        _discount_own_rows(cov, fitted[1:], np.sign(weighted) * found.sizes)
+        _discount_own_rows(cov, fitted[1:], np.sign(weighted) * found.sizes, ratio)
 
     # Each slope is uncertain by as much as it was moved, and with more columns than rows the defender's span
     # other directions, in which its slopes vary as ours do in these. Independent errors must not add more to
@@ -59,15 +64,17 @@ def large_gaussian(
     return mean[None], Covariance(cov.factor, diagonal, cov.basis), record
 
 
-def _discount_own_rows(cov: Covariance, slopes: np.ndarray, overlaps: np.ndarray) -> None:
-    """Lower the variance along the slopes, in place, as if each row met slopes fitted without it.
+def _discount_own_rows(cov: Covariance, slopes: np.ndarray, overlaps: np.ndarray, ratio: float) -> None:
+    """Lower the defender's share of the variance along the slopes, in place.
 
     The slopes are made of the rows' influences, so they align with every one of them as no defender's will.
+    Our own share stays, for our estimate of the step is as uncertain as those alignments make it.
     """
     along = cov.whiten(slopes[None], lead=0.0)[0]
     size = np.linalg.norm(along) + 1e-300
     unit = (along / size).astype(cov.factor.dtype)
-    excess = (cov.factor @ unit) * float(max(1 - np.linalg.norm(along + overlaps) / size, 0))
+    theirs = min(np.linalg.norm(along + overlaps) / size, 1)
+    excess = (cov.factor @ unit) * float(1 - np.sqrt((1 + theirs**2 / ratio) / (1 + 1 / ratio)))
     for block in blocks(*cov.factor.shape):
         cov.factor[block] -= np.outer(excess[block], unit)
 

@@ -5,26 +5,29 @@ little are damped, until a step is overstated no more than a fresh row's score.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, starmap
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from bayes_alpha.inference.shrinkage import row_emphasis
 from bayes_alpha.tables.arrays import Matrix, affine, blocks
 
 LANCZOS_STEPS, STRENGTHS = 24, 120
-PROBED_ROWS = 400
+PROBED_ROWS, SAMPLES = 400, 7
 
 
 class Noise(NamedTuple):
-    """The slopes' summed variance; each row's score (n,) as if it were fresh; the variances of some."""
+    """The slopes' summed variance; each row's score (n,) as if it were fresh; the variances of some.
+
+    `samples` (SAMPLES, m) are draws of the slopes' noise, on any scale.
+    """
 
     trace: float
     scores: np.ndarray
     probed: np.ndarray
     variances: np.ndarray
+    samples: np.ndarray
 
 
 def probed_rows(n_rows: int) -> np.ndarray:
@@ -45,7 +48,7 @@ def smoothed(
     level = coefficients[0] + centre @ slopes
 
     def pooled(row_weights: np.ndarray) -> np.ndarray:
-        return affine(row_weights, design) - centre * row_weights.sum()
+        return affine(row_weights, design) - centre * row_weights.sum(axis=-1, keepdims=True)
 
     # What the true mean θ gives a step along the slopes, and the rows' scores, each pooled into one number.
     emphasis, scores = row_emphasis(noise.scores[None]), noise.scores - level
@@ -55,23 +58,29 @@ def smoothed(
     of_rows, of_step = max(reliable, 0.05) * fresh, slopes @ slopes - noise.trace
 
     squares = sum(shares[block] @ design[block].astype(float) ** 2 for block in blocks(*design.shape))
+    vectors = np.vstack([slopes, noise.samples])
     candidates = chain(
-        [slopes],
-        _by_direction(slopes, lambda vector: pooled(shares * (affine(vector, design.T) - centre @ vector))),
-        _by_column(slopes, squares - centre**2),
+        [(slopes, 1.0)],
+        _by_direction(
+            vectors, lambda some: pooled(shares * affine(some, design.T, -(some @ centre)[:, None]))
+        ),
+        _by_column(vectors, squares - centre**2),
     )
 
-    def scaled(candidate: np.ndarray) -> np.ndarray:
+    def scaled(candidate: np.ndarray, noisy: float) -> tuple[np.ndarray, float]:
+        """The candidate on the scale of the rows' scores, and its product with the noise that it has kept."""
         # The rows were fitted, so they also meet their own influence, as far as the candidate keeps the
         # noise.
-        noisy = np.clip((slopes @ candidate - of_step) / (noise.trace + 1e-300), 0, 1)
-        return candidate * abs(of_rows / (rows @ candidate - noisy * (rows @ slopes - fresh)))
+        scale = abs(of_rows / (rows @ candidate - noisy * (rows @ slopes - fresh)))
+        return scale * candidate, scale * noisy * noise.trace
 
-    def merit(candidate: np.ndarray) -> tuple[float, float]:
-        """First by how far a step is still overstated, and then by how like the fit it is."""
-        return min(of_step - slopes @ candidate, 0), slopes @ candidate / np.linalg.norm(candidate)
+    def merit(pair: tuple[np.ndarray, float]) -> tuple[float, float]:
+        """First how truthful steps along the fit and along itself are, then how like the fit it is."""
+        mean, kept_noise = pair
+        truthfulness = min(of_step / (slopes @ mean), (slopes @ mean - kept_noise) / (mean @ mean), 1)
+        return truthfulness, slopes @ mean / np.linalg.norm(mean)
 
-    shrunk = max(map(scaled, candidates), key=merit)
+    shrunk, _ = max(starmap(scaled, candidates), key=merit)
     # What damping cannot take from the step is taken from it directly, leaving the rows' pooled score alone.
     beside = slopes - rows * (rows @ slopes) / (rows @ rows)
     if beside @ beside > 1e-6 * (slopes @ slopes):
@@ -86,22 +95,31 @@ def _dampings(curvatures: np.ndarray) -> Iterator[np.ndarray]:
         yield curvatures / (curvatures + strength)
 
 
-def _by_column(slopes: np.ndarray, curvatures: np.ndarray) -> Iterator[np.ndarray]:
-    """Damping each column by itself, which suits sparse counts."""
-    return (slopes * kept for kept in _dampings(curvatures))
+def _by_column(vectors: np.ndarray, curvatures: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """Damp column by column, which suits counts. Gives the first vector, and the share left of the rest."""
+    noise = (vectors[1:] ** 2).sum(axis=0)
+    return ((vectors[0] * kept, noise @ kept / (noise.sum() + 1e-300)) for kept in _dampings(curvatures))
 
 
-def _by_direction(slopes: np.ndarray, curvature: Callable[[np.ndarray], np.ndarray]) -> Iterator[np.ndarray]:
-    """Damping the parts into which Lanczos' method splits the slopes, which suits correlated columns."""
-    basis, products = [slopes / np.linalg.norm(slopes)], []
-    while True:
-        products.append(curvature(basis[-1]))
-        fresh = products[-1]
+def _by_direction(
+    vectors: np.ndarray, curvature: Callable[[np.ndarray], np.ndarray]
+) -> Iterator[tuple[np.ndarray, float]]:
+    """The same for the parts into which Lanczos' method splits a vector, which suits correlation."""
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300
+    steps = min(LANCZOS_STEPS, vectors.shape[1])
+    basis, reduced = np.zeros((len(vectors), steps, vectors.shape[1])), np.zeros((len(vectors), steps, steps))
+    fresh = vectors / lengths
+    for step in range(steps):
+        basis[:, step] = fresh
+        fresh = curvature(fresh)
+        reduced[:, step], size = np.matvec(basis, fresh), np.linalg.norm(fresh, axis=1, keepdims=True)
         for _ in range(2):
-            fresh = fresh - (np.array(basis) @ fresh) @ np.array(basis)
-        if len(basis) == LANCZOS_STEPS or np.linalg.norm(fresh) <= 1e-6 * np.linalg.norm(products[-1]):
-            break
-        basis.append(fresh / np.linalg.norm(fresh))
-    values, vectors = linalg.eigh(np.array(basis) @ np.array(products).T)
-    parts = (vectors.T @ np.array(basis)) * (vectors[0] * np.linalg.norm(slopes))[:, None]
-    return (kept @ parts for kept in _dampings(values))
+            fresh = fresh - np.vecmat(np.matvec(basis, fresh), basis)
+        left = np.linalg.norm(fresh, axis=1, keepdims=True)
+        fresh = fresh / np.where(left > 1e-6 * size, left, np.inf)
+    values, turns = np.linalg.eigh(reduced)
+    amounts = turns[:, 0] * lengths
+    parts, noise = (turns[0] * amounts[0]).T @ basis[0], amounts[1:] ** 2
+    return (
+        (kept[0] @ parts, np.sum(noise * kept[1:]) / (noise.sum() + 1e-300)) for kept in _dampings(values)
+    )
