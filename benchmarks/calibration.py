@@ -209,12 +209,12 @@ def several_classes(table, repeats):
 
 
 def draw(results, file):
-    mean = xr.concat([result[["achieved"]] for result in results.values()], "set").achieved
-    pooled = xr.Dataset(
-        {"achieved": mean.mean("set"), "standard_error": mean.std("set"), "requested": mean.alpha}
+    every = xr.concat([result.drop_dims("class") for result in results.values()], "set")
+    pooled = every.mean("set").assign(
+        standard_error=every.achieved.std("set", ddof=1) / np.sqrt(len(results))
     )
     ax = ba.plots.calibration(pooled.assign_coords(belief=["bayes_alpha", "plug-in (Gubri, 2018)"]))
-    ax.set_title("Mean and spread over eight data sets")
+    ax.set_title("Mean over eight data sets")
     ax.figure.savefig(file, dpi=110, bbox_inches="tight")
 
 

@@ -32,15 +32,14 @@ class Covariance:
     def from_matrix(cls, matrix: np.ndarray) -> "Covariance":
         """Factor a positive semi-definite matrix, as accurately in small units as in large ones."""
         spread = np.sqrt(np.abs(np.diag(matrix)))
-        spread[spread == 0] = 1.0
-        correlation = matrix / spread / spread[:, None]
-        if not np.allclose(correlation, correlation.T, rtol=0, atol=1e-6):
+        slack = 1e-6 * np.outer(spread, spread)
+        if (np.abs(matrix - matrix.T) > slack).any():
             raise ValueError("cov is not symmetric. Pass a covariance matrix.")
-        values, vectors = linalg.eigh(correlation, driver="evd")
-        if values[0] < -1e-6 * max(values[-1], 1.0):
+        factor = square_root(np.array(matrix, order="F"))
+        # The factorisation stops at a direction without variance, and just as well at one with less.
+        if factor.shape[1] < len(matrix) and (np.abs(matrix - factor @ factor.T) > 10 * slack).any():
             raise ValueError("cov has a negative eigenvalue. Pass a positive semi-definite matrix.")
-        kept = values > len(values) * np.finfo(float).eps * values[-1]
-        return cls(spread[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
+        return cls(np.ascontiguousarray(factor))
 
     @property
     def size(self) -> int:
@@ -146,3 +145,22 @@ class Covariance:
     def sources(self) -> int:
         """How many independent normal numbers make one draw."""
         return self.factor.shape[1] + (0 if self.diagonal is None else self.size)
+
+
+def square_root(matrix: np.ndarray) -> np.ndarray:
+    """F with F Fᵀ = matrix, (D, rank), from the lower triangle of a positive semi-definite matrix.
+
+    The matrix is overwritten if it is in Fortran order.
+    """
+    spread = np.sqrt(np.maximum(np.diag(matrix), 0))
+    spread[spread == 0] = 1
+    matrix = np.asfortranarray(matrix)
+    matrix /= spread
+    matrix /= spread[:, None]
+    (pstrf,) = linalg.get_lapack_funcs(("pstrf",), (matrix,))
+    factor, pivots, rank, _ = pstrf(matrix, lower=True, overwrite_a=True, tol=20 * np.finfo(matrix.dtype).eps)
+    place = np.argsort(pivots)
+    for j in range(rank):  # a column at a time, so that a large factor is never copied
+        factor[:j, j] = 0
+        factor[:, j] = factor[place, j] * spread
+    return factor[:, :rank]

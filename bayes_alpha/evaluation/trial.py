@@ -12,7 +12,7 @@ import xarray as xr
 
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.evaluation.judging import chosen_points
-from bayes_alpha.inference.fitted import Member
+from bayes_alpha.inference.members import Member
 from bayes_alpha.inference.resampling import Source, new_seed
 from bayes_alpha.solvers import solve
 from bayes_alpha.solvers.result import STATUSES

@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 from bayes_alpha.beliefs import Belief, GaussianBelief
 from bayes_alpha.beliefs.ballot import BATCHES
-from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.beliefs.covariance import Covariance, square_root
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import deciding, over_raw_table, sampled
 from bayes_alpha.inference.checks import (
@@ -19,7 +19,7 @@ from bayes_alpha.inference.checks import (
 )
 from bayes_alpha.inference.large import large_gaussian
 from bayes_alpha.inference.pilot import pilot_fit, solver_noise
-from bayes_alpha.inference.problem import Problem, square_root
+from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.surrogates import UnsupportedModel, read_surrogate

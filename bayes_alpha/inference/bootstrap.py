@@ -13,7 +13,7 @@ from bayes_alpha.beliefs.margins import common_scale
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.checks import dense_soundness
-from bayes_alpha.inference.fitted import Member
+from bayes_alpha.inference.members import Member
 from bayes_alpha.inference.pilot import pilot_fit
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.resampling import (

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.inference.problem import Problem, square_root
+from bayes_alpha.beliefs.covariance import Covariance, square_root
+from bayes_alpha.inference.problem import Problem
 from bayes_alpha.tables.arrays import blocks, dense, require_memory, row_dot, row_squares
 
 # Single precision serves data that are in it, while it still resolves the penalty beside the data's

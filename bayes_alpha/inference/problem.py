@@ -134,22 +134,3 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     return linalg.cholesky(
         matrix + np.diag(1e-13 * diagonal + 1e-20 * diagonal.max()), lower=True, check_finite=False
     )
-
-
-def square_root(matrix: np.ndarray) -> np.ndarray:
-    """F with F Fᵀ = matrix, (D, rank), from the lower triangle of a positive semi-definite matrix.
-
-    The matrix is overwritten if it is in Fortran order.
-    """
-    spread = np.sqrt(np.maximum(np.diag(matrix), 0))
-    spread[spread == 0] = 1
-    matrix = np.asfortranarray(matrix)
-    matrix /= spread
-    matrix /= spread[:, None]
-    (pstrf,) = linalg.get_lapack_funcs(("pstrf",), (matrix,))
-    factor, pivots, rank, _ = pstrf(matrix, lower=True, overwrite_a=True, tol=20 * np.finfo(matrix.dtype).eps)
-    place = np.argsort(pivots)
-    for j in range(rank):  # a column at a time, so that a large factor is never copied
-        factor[:j, j] = 0
-        factor[:, j] = factor[place, j] * spread
-    return factor[:, :rank]

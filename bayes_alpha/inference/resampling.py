@@ -16,7 +16,7 @@ from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.asymptotic import fits_dense
-from bayes_alpha.inference.fitted import Member, belief_of
+from bayes_alpha.inference.members import Member, belief_of
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.refit import Refitter, newton, own_objective, resampled_batch
 from bayes_alpha.inference.simulation import batches

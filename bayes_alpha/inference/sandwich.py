@@ -6,7 +6,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import linalg
 
-from bayes_alpha.inference.problem import Problem, cholesky, square_root
+from bayes_alpha.beliefs.covariance import square_root
+from bayes_alpha.inference.problem import Problem, cholesky
 from bayes_alpha.surrogates import Surrogate
 from bayes_alpha.surrogates.losses import Classification
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from bayes_alpha.inference.problem import square_root
+from bayes_alpha.beliefs.covariance import square_root
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.surrogates.record import NO_PENALTY
 
