@@ -166,7 +166,7 @@ def main():
 
 
 def small_samples(repeats):
-    """Sixty rows, ten features, a strong signal and a weak penalty: most samples are nearly separated."""
+    """Ten features, a strong signal and a weak penalty: most samples are nearly separated."""
     verdicts = []
 
     def closed_form(*data, n_defender):
@@ -175,17 +175,15 @@ def small_samples(repeats):
         return belief
 
     beliefs = {"gaussian": closed_form, "posterior": SAMPLED["posterior"]}
-    result = run(synthetic(10, 60, strength=4), repeats // 2, ridge=0.01, belief=beliefs)
-    heading("Small samples", "Belief", "0.75", "0.90", "0.95", "s.e.", "Unreachable at 0.90", "Distance")
-    for name in beliefs:
-        own = result.sel(belief=name)
-        middle = own.sel(alpha=0.9)
-        cells = (
-            f"{float(middle.standard_error):.3f}",
-            f"{float(middle.unreachable):.1%}",
-            f"{float(middle.distance):.2f}",
-        )
-        line(f"`{name}`", *[f"{value:.3f}" for value in own.achieved.values], *cells)
+    heading(
+        "Small samples", "Rows", "Belief", "0.75", "0.90", "0.95", "s.e.", "Unreachable at 0.90", "Distance"
+    )
+    for rows in 100, 60:
+        result = run(synthetic(10, rows, strength=4), repeats // 2, ridge=0.01, belief=beliefs)
+        for name in beliefs:
+            own, middle = result.sel(belief=name), result.sel(belief=name, alpha=0.9)
+            cells = f"{middle.standard_error:.3f}", f"{middle.unreachable:.1%}", f"{middle.distance:.2f}"
+            line(str(rows), f"`{name}`", *[f"{value:.3f}" for value in own.achieved.values], *cells)
     print(
         f"\n`diagnose` calls the closed form sound for {sum(verdicts)} of these {len(verdicts)} surrogates."
     )

@@ -116,7 +116,7 @@ def posterior(
     verdict = (
         ()
         if closed.gaussian_sound
-        else ("The closed form is not sound on these data; this belief does not rely on it.",)
+        else ("The closed form is not sound on these data, so prefer this belief to it.",)
     )
     record = replace(
         record,
