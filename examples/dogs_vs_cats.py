@@ -112,7 +112,8 @@ def reproduce(X, y, shape, penalty, out):
     ba.plots.intensity_distribution(result).figure.savefig(out / "dogs_figure_4.png")
 
     right = model.predict(X_test) == y_test
-    rows = [int(right.argmax()), int(right.argmin())]
+    # As in the paper: one image that is classified correctly, and one that most defenders get wrong already.
+    rows = [int(right.argmax()), int(np.abs(belief.probability(X_test, y_test).values - 0.88).argmin())]
     draw_images(belief, model, X_test, y_test, rows, shape).savefig(out / "dogs_figure_5.png")
     levels = np.linspace(0.02, 0.98, 49)
     curves = ba.solve(belief, X_test[rows], y_test[rows], alpha=levels, direction="projection", points=False)

@@ -76,7 +76,6 @@ print(pd.DataFrame(columns).to_string())
 ax = ba.plots.intensity_distribution(
     {name: along_projection(belief, 0.9) for name, belief in beliefs.items()}
 )
-ax.set_ylim(-2, 8)  # zoomed in, as in the paper
 ax.figure.savefig(args.out / "spambase_figure_1.png")
 curves = {
     name: along_projection(belief, np.linspace(0.01, 0.95, 95), [ROW]) for name, belief in beliefs.items()

@@ -22,6 +22,7 @@ from bayes_alpha.inference.pilot import pilot_fit, solver_noise
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
+from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.surrogates import UnsupportedModel, read_surrogate
 from bayes_alpha.surrogates.record import NO_PENALTY
 
@@ -78,15 +79,16 @@ def gaussian(
             f"This multinomial model has {problem.size:,} parameters, "
             f"and the limit is {MOST_MULTINOMIAL:,}. Use ba.bootstrap."
         )
-    if problem.outputs == 1 and not fits_dense(problem):
-        mean, cov, record = large_gaussian(problem, ratio, method, plug_in=plug_in)
-    else:
-        mean, factor, record = _dense_gaussian(problem, ratio, method, plug_in=plug_in)
-        if problem.outputs > 1:
-            return sampled(
-                surrogate, mean + np.tensordot(_sobol(len(factor), random_state), factor, 1), record=record
-            )
-        cov = Covariance(np.ascontiguousarray(factor[:, 0].T))
+    with suited_threads(problem):
+        if problem.outputs == 1 and not fits_dense(problem):
+            mean, cov, record = large_gaussian(problem, ratio, method, plug_in=plug_in)
+        else:
+            mean, factor, record = _dense_gaussian(problem, ratio, method, plug_in=plug_in)
+            cov = Covariance(np.ascontiguousarray(factor[:, 0].T))
+    if problem.outputs > 1:
+        return sampled(
+            surrogate, mean + np.tensordot(_sobol(len(factor), random_state), factor, 1), record=record
+        )
     inner = GaussianBelief(deciding(surrogate, mean)[0], cov, classes=surrogate.classes)
     return over_raw_table(surrogate, inner, record=record)
 

@@ -27,6 +27,7 @@ from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.inference.simulation import top_up
 from bayes_alpha.inference.smoothing import SAMPLES, Noise, probed_rows, smoothed
+from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.surrogates.record import size_ratio
 from bayes_alpha.tables.arrays import Matrix, affine, require_count
 from bayes_alpha.tables.schema import standard_deviations
@@ -77,7 +78,8 @@ def bootstrap(
     ratio = min(size_ratio(n_defender, source.size), LARGEST_RESAMPLE)
     size, template = round(ratio * source.size), source.template(rng)
     if not hyperprior and (problem := source.batchable(template, size)) is not None:
-        return _batched(source, problem, draws, size, rng)
+        with suited_threads(problem):
+            return _batched(source, problem, draws, size, rng)
 
     member = Member.of(template, threshold)
     schema, values = described = member.schema_of(source.table)

@@ -17,6 +17,7 @@ from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import LARGEST_RATIO, Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.inference.simulation import simulated_defenders, top_up
+from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.inference.trace import build_trace
 from bayes_alpha.inference.whitening import gaussian_fit
 from bayes_alpha.surrogates import read_surrogate
@@ -84,16 +85,17 @@ def posterior(
     )
     rng = np.random.default_rng(sample_kwargs.pop("random_seed", random_state))
     progressbar = not sample_kwargs.pop("quiet", False) and progressbar
-    own = Sandwich(problem)
-    require_fitted_here(own)
-    if prior is not None:
-        require_identified(problem, "refit with a penalty, or leave prior at its default.")
+    with suited_threads(problem):
+        own = Sandwich(problem)
+        require_fitted_here(own)
+        if prior is not None:
+            require_identified(problem, "refit with a penalty, or leave prior at its default.")
 
-    pilot = Sandwich(pilot_fit(problem))
-    # The sampler takes the model as right, with every observation worth the same on average.
-    weight = problem.weights.sum() / surrogate.size
-    if_right = forecast(pilot, pilot.curvature * pilot.dispersion * weight, ratio)
-    data = _density(problem, pilot, None if prior else if_right.population.precision, weight, rng)
+        pilot = Sandwich(pilot_fit(problem))
+        # The sampler takes the model as right, with every observation worth the same on average.
+        weight = problem.weights.sum() / surrogate.size
+        if_right = forecast(pilot, pilot.curvature * pilot.dispersion * weight, ratio)
+        data = _density(problem, pilot, None if prior else if_right.population.precision, weight, rng)
     population, noise, sample_stats, record = _converged(
         problem, data, draws, chains, rng, progressbar, sample_kwargs
     )
@@ -175,9 +177,9 @@ def _converged(
     options: dict[str, Any],
 ) -> tuple[np.ndarray, np.ndarray, xr.Dataset, Diagnostics]:
     """Coefficients (chain, draw, D), a regression's noise (chain, draw), the statistics and the record."""
-    from bayes_alpha.inference.sampler import TUNE, sample  # loads PyMC
+    from bayes_alpha.inference.sampler import DEFAULTS, sample  # loads PyMC
 
-    options, run, more = {"tune": TUNE} | options, None, draws
+    options, run, more = DEFAULTS | options, None, draws
     for _ in range(ATTEMPTS):
         fresh = sample(problem.loss, data, more, chains, int(rng.integers(2**31)), progressbar, options)
         latest = {
@@ -196,7 +198,7 @@ def _converged(
             break
         more = working.shape[1]
         if record["divergences"]:  # these draws may be biased, so they are replaced and not added to
-            accept = 1 - (1 - options.get("target_accept", 0.8)) / 4
+            accept = 1 - (1 - options["target_accept"]) / 4
             options, run = options | {"tune": 2 * options["tune"], "target_accept": accept}, None
     else:
         warnings.warn(

@@ -10,14 +10,15 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from bayes_alpha.inference.product import Product
 from bayes_alpha.inference.refit import suits_single
+from bayes_alpha.inference.threads import one_thread
 from bayes_alpha.surrogates.losses import Loss
 
 # The model is nearly a standard normal already, so tuning has little more than the step size to find.
-TUNE = 150
+# Steps are kept short, since a row far out on one feature puts up a wall that longer ones diverge on.
+DEFAULTS = {"tune": 150, "target_accept": 0.9}
 NUTPIE_OPTIONS = {"tune", "target_accept", "cores"}
 
 PYTENSOR = SimpleNamespace(
@@ -82,7 +83,7 @@ def sample(
 ) -> xr.DataTree:
     """Run NUTS. Options that nutpie lacks go through `pm.sample`, which compiles afresh."""
     outputs, data = len(data["response"]), _typed(loss, data)
-    with threadpool_limits(1, "blas"):  # the chains take the cores
+    with one_thread():  # the chains take the cores
         if options.keys() <= NUTPIE_OPTIONS:
             compiled = _compiled(
                 loss, outputs, len(data["centre"]), tuple((name, a.ndim, a.dtype) for name, a in data.items())

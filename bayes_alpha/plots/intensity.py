@@ -88,7 +88,7 @@ def intensity_distribution(result: Results, ax: Axes | None = None) -> Axes:
     """Draw a violin of the rows' intensities for each level, or for each result of a mapping.
 
     Unreachable rows are counted under each violin, and outliers beyond five times the greatest upper
-    quartile above it. The bar marks the median of all rows.
+    quartile, on either side of zero, at its ends. The bar marks the median of all rows.
 
     Parameters
     ----------
@@ -103,13 +103,17 @@ def intensity_distribution(result: Results, ax: Axes | None = None) -> Axes:
     series = by_level(result)
     intensities = [_intensities(level) for _, level in series]
     reached = [values[np.isfinite(values)] for values in intensities]
-    limit = FARTHEST * max((np.quantile(each, 0.75) for each in reached if len(each)), default=0) or np.inf
+    limit = (
+        FARTHEST * max((np.quantile(np.abs(each), 0.75) for each in reached if len(each)), default=0)
+        or np.inf
+    )
     ax, ticks = axes(ax), []
     for i, ((label, level), values) in enumerate(zip(series, intensities, strict=True)):
-        finite = values[np.isfinite(values) & (values <= limit)]
-        if beyond := len(reached[i]) - len(finite):
-            ax.plot(i, limit, "^", color=colour(i))
-            _write(ax, f"{beyond:,} higher", (i, limit), ax.transData)
+        finite = values[np.isfinite(values) & (np.abs(values) <= limit)]
+        for side, marker, word in (1, "^", "higher"), (-1, "v", "lower"):
+            if beyond := np.count_nonzero(side * reached[i] > limit):
+                ax.plot(i, side * limit, marker, color=colour(i))
+                _write(ax, f"{beyond:,} {word}", (i, side * limit), ax.transData)
         if len(np.unique(finite)) > 1:
             for body in ax.violinplot([finite], [i], widths=0.8, showextrema=False)["bodies"]:  # type: ignore[attr-defined]
                 body.set(facecolor=colour(i), edgecolor=colour(i), alpha=0.5)
