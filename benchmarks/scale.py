@@ -115,6 +115,6 @@ if __name__ == "__main__":
     if len(args.only) == 1:
         cases[args.only[0]](args.folder)
     else:
-        print("| Case | Belief and solve | Peak memory | |\n|---|---|---|---|", flush=True)
+        print("| Case | Belief and solve | Peak memory | Note |\n|---|---|---|---|", flush=True)
         for name in args.only:
             subprocess.run([sys.executable, __file__, args.folder, "--only", name], check=True)
