@@ -97,8 +97,9 @@ class Sandwich:
             squares = squares * room / np.maximum(room, np.trace(self.reach))
         leverage = np.einsum("abn,abn->n", self.reach, self.information)
         left_out = self.residuals * surrogate.weights / (1 - np.minimum(leverage, MOST_LEVERAGE))
-        # The model's part gives a shape, and should not raise the level: not above the residuals' own, which is
-        # lower when a penalty makes the fit timid, and for one rival class a row, since most pairs never meet.
+        # The model's part gives a shape, and should not raise the level: not above the residuals' own, which
+        # is lower when a penalty makes the fit timid, and for one rival class a row, since most pairs never
+        # meet.
         level = min(1, (left_out**2).sum(axis=0) @ surrogate.counts / (np.trace(squares).sum() + 1e-300))
         expected = problem.gram(squares * level / problem.outputs)
         more = self.excess(problem.gram(left_out[:, None] * left_out * surrogate.counts) - expected)
