@@ -128,7 +128,8 @@ def population(sandwich: Sandwich, noise: np.ndarray) -> Population:
     found = _balanced(evidence, units * shares / tau, None, partial(_euclidean, units))
     if np.ptp(np.log(units)) > 0.01:
         found = _balanced(evidence, evidence.fitted(shares), found, partial(_euclidean, np.ones(len(units))))
-    return _balanced(evidence, evidence.fitted(units * shares**2) / np.e**2, found, partial(_even, units))
+    # The last balance searches less far, so that it cannot flatten the middling coefficients as well.
+    return _balanced(evidence, evidence.fitted(units * shares**2) * np.exp(-2), found, partial(_even, units))
 
 
 class Forecast(NamedTuple):
