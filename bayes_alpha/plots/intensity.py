@@ -167,7 +167,10 @@ def _bands(series: list[tuple[str, np.ndarray, list[xr.Dataset]]], ax: Axes | No
     if strip:
         among = f" rows, of {max(totals):,}" if len(totals) == 1 else " rows"
         ax.plot([], [], "x", color="0.3", markersize=5, label="unreachable" + among * several)
-    ax.set_ylim(0, max(ceiling / (1 - strip), 0 if ax.get_autoscaley_on() else ax.get_ylim()[1]))
+    floor = min(1.05 * ax.dataLim.ymin, 0)  # λ* is negative for a row that is already across the boundary
+    ax.set_ylim(
+        floor, max(floor + (ceiling - floor) / (1 - strip), 0 if ax.get_autoscaley_on() else ax.get_ylim()[1])
+    )
     ax.set_ylabel(f"{INTENSITY} (median, 10–90%)" if several else INTENSITY)
     legend(ax, loc="best", bbox_to_anchor=(0, 0, 1, 1 - strip))
     return ax

@@ -112,7 +112,7 @@ def test_with_many_rows_it_agrees_with_the_closed_form(n_defender):
     model = LogisticRegression().fit(X, y)
     beliefs = {
         "closed": ba.gaussian(model, X, y, n_defender=n_defender),
-        "sampled": ba.posterior(model, X, y, n_defender=n_defender, **QUICK),
+        "sampled": ba.posterior(model, X, y, n_defender=n_defender, **QUICK | {"draws": 4000}),
     }
     np.testing.assert_allclose(ba.compare(beliefs, X[:50], y[:50], alpha=0.9).success_rate, 0.9, atol=0.04)
 

@@ -76,6 +76,12 @@ def test_violins_count_unreachable_rows(result, missed, ax):
     ]
 
 
+def test_negative_intensities_are_in_view(ax):
+    crossed = ba.solve(BELIEF, [[0.01, 0.0]], 0, alpha=LEVELS, direction="projection")
+    plots.intensity_curve(crossed, ax=ax)
+    assert ax.get_ylim()[0] < crossed.intensity.min() < -1
+
+
 def test_an_outlier_is_counted_and_does_not_flatten_its_violin(result, ax):
     level = result.sel(alpha=0.6).copy(deep=True)
     level["intensity"][0] = 1e6
