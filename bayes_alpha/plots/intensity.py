@@ -151,7 +151,7 @@ def _bands(series: list[tuple[str, np.ndarray, list[xr.Dataset]]], ax: Axes | No
     """For each (label, x, one level's rows at each x): the median, its band, and the unreachable rows."""
     deciles = [np.array([_deciles(_intensities(level)) for level in levels]).T for _, _, levels in series]
     totals = {level.sizes["row"] for _, _, levels in series for level in levels}
-    every = np.nan_to_num(np.hstack(deciles), posinf=0)
+    every = np.nan_to_num(np.hstack(deciles), posinf=0).clip(0)
     ceiling = 1.05 * (min(every.max(), FARTHEST * every[1].max()) or every.max() or 1.0)
     ax, several, strip = axes(ax), totals != {1}, 0.0
     for i, ((label, x, levels), (low, median, high)) in enumerate(zip(series, deciles, strict=True)):
