@@ -15,7 +15,7 @@ from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import contrast, face_slopes
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.scorer import Scorer
-from bayes_alpha.tables.arrays import Matrix, affine, blocks, dense
+from bayes_alpha.tables.arrays import Matrix, blocks, dense, row_scores
 from bayes_alpha.tables.coordinates import row_coordinates
 from bayes_alpha.tables.labels import Goal, read_goal
 from bayes_alpha.tables.rows import as_table, point_values, take_rows
@@ -141,7 +141,7 @@ class Belief(ABC):
     def tangent(self, rows: np.ndarray, goal: Goal, stencil: Stencil) -> tuple[np.ndarray, np.ndarray]:
         """A typical defender's margin (n,), positive on success, and its local slope (n, k)."""
         assert self.reference is not None, "a belief without a reference has a tangent of its own"
-        scores = affine(rows, self.reference[:, 1:].T, self.reference[:, 0])
+        scores = row_scores(rows, self.reference)
         signs = contrast(scores[:, None], goal)[:, 0]
         return np.vecdot(signs, scores), signs @ self.reference[:, 1:]
 
@@ -223,3 +223,12 @@ class Belief(ABC):
         }
         other.__dict__.update(attributes)
         return other
+
+
+def require_named_beliefs(beliefs: Any, caller: str, example: str) -> None:
+    if (
+        not isinstance(beliefs, Mapping)
+        or not beliefs
+        or not all(isinstance(b, Belief) for b in beliefs.values())
+    ):
+        raise TypeError(f"{caller} takes a mapping from names to beliefs, such as {example}.")

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_alpha.beliefs.ballot import Ballot, read_weights
-from bayes_alpha.beliefs.base import Belief, Curve, Draws, Moments, Stencil
+from bayes_alpha.beliefs.base import Belief, Curve, Draws, Moments, Stencil, require_named_beliefs
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import common_scale
 from bayes_alpha.beliefs.record import Diagnostics
@@ -35,14 +35,7 @@ def mixture(beliefs: Mapping[str, Belief], weights: Any = None) -> Belief:
     Belief
         Its results also hold `part_probability`, the probability under each part.
     """
-    if (
-        not isinstance(beliefs, Mapping)
-        or not beliefs
-        or not all(isinstance(b, Belief) for b in beliefs.values())
-    ):
-        raise TypeError(
-            "mixture takes a mapping from names to beliefs, such as {'ridge': ba.gaussian(model, X, y)}."
-        )
+    require_named_beliefs(beliefs, "mixture", "{'ridge': ba.gaussian(model, X, y)}")
     if isinstance(weights, Mapping):
         if weights.keys() != beliefs.keys():
             raise ValueError(

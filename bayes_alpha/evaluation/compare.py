@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.base import require_named_beliefs
 from bayes_alpha.evaluation.judging import chosen_points, ratio
 from bayes_alpha.solvers import solve
 from bayes_alpha.tables.labels import read_goal
@@ -33,14 +34,7 @@ def compare(
         `distance` over (crafted_for, alpha), all on the `n_rows` that every belief solved; and each belief's
         share of `unreachable` rows among all.
     """
-    if (
-        not isinstance(beliefs, Mapping)
-        or not beliefs
-        or not all(isinstance(b, Belief) for b in beliefs.values())
-    ):
-        raise TypeError(
-            "compare takes a mapping from names to beliefs, such as {'closed form': fast, 'sampled': slow}."
-        )
+    require_named_beliefs(beliefs, "compare", "{'closed form': fast, 'sampled': slow}")
     solve_kwargs["points"] = True
     target = solve_kwargs.get("target")
     if y is None and target is None:

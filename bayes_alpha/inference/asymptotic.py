@@ -73,6 +73,7 @@ def gaussian(
             "Use ba.posterior(model, X, y) or ba.bootstrap(model, X, y)."
         )
     problem, ratio = Problem(surrogate), surrogate.ratio(n_defender)
+    ratio = 1.0 if plug_in else ratio  # the paper takes no account of the defender's size
     method = "Closed form, the paper's plug-in" if plug_in else "Closed form, calibrated"
     if problem.outputs > 1 and problem.size > MOST_MULTINOMIAL:
         raise ValueError(
@@ -99,20 +100,14 @@ def fits_dense(problem: Problem) -> bool:
     return problem.size <= MOST_DENSE and (enough or problem.surrogate.penalty.ridge < NO_PENALTY)
 
 
-def examined(problem: Problem) -> Sandwich:
-    """The sandwich of a fit that has one."""
-    sandwich = Sandwich(problem)
-    require_identified(problem, REMEDY)
-    require_fitted_here(sandwich)
-    return sandwich
-
-
 def _dense_gaussian(
     problem: Problem, ratio: float, method: str, *, plug_in: bool
 ) -> tuple[np.ndarray, np.ndarray, Diagnostics]:
     """The mean (C, 1+m) and the columns of a factor, (rank, C, 1+m), on the model's own columns."""
-    surrogate, sandwich = problem.surrogate, examined(problem)
-    record = dense_soundness(method, sandwich, 1.0 if plug_in else ratio)
+    surrogate, sandwich = problem.surrogate, Sandwich(problem)
+    require_identified(problem, REMEDY)
+    require_fitted_here(sandwich)
+    record = dense_soundness(method, sandwich, ratio)
     if plug_in and surrogate.own_covariance is not None:
         factor = square_root(surrogate.own_covariance.copy()).T
         return surrogate.coefficients, factor.reshape(-1, *surrogate.coefficients.shape), record

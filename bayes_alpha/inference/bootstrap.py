@@ -26,10 +26,10 @@ from bayes_alpha.inference.resampling import (
 from bayes_alpha.inference.sandwich import Sandwich
 from bayes_alpha.inference.shrinkage import forecast
 from bayes_alpha.inference.simulation import top_up
-from bayes_alpha.inference.smoothing import SAMPLES, Noise, probed_rows, smoothed
+from bayes_alpha.inference.smoothing import PROBED_ROWS, SAMPLES, Noise, smoothed
 from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.surrogates.record import size_ratio
-from bayes_alpha.tables.arrays import Matrix, affine, require_count
+from bayes_alpha.tables.arrays import Matrix, affine, evenly_spaced, require_count, row_scores
 from bayes_alpha.tables.schema import standard_deviations
 
 LARGEST_RESAMPLE = 20  # times the table; a larger defender is refitted at this size
@@ -140,15 +140,13 @@ def _corrected(refits: np.ndarray, rows: Matrix, ratio: float) -> np.ndarray:
 
     design, mean = rows * (1 / unit[1:]), middles.mean(axis=0)
     design = design.tocsr() if hasattr(design, "tocsr") else design
-    probed = probed_rows(design.shape[0])
+    probed = evenly_spaced(design.shape[0], PROBED_ROWS)
     for c, own in enumerate(mean):
         scores = affine(design, own[1:], own[0])
         # The scale of such a score is arbitrary, so the typical row is put where a logistic fit would have
         # it.
         size = np.median(np.abs(scores)) / 2 + 1e-300
-        variances = (
-            ratio * np.mean(affine(design[probed], gaps[:, c, 1:].T, gaps[:, c, 0]) ** 2, axis=1) / size**2
-        )
+        variances = ratio * np.mean(row_scores(design[probed], gaps[:, c]) ** 2, axis=1) / size**2
         noise = Noise(
             ratio * np.sum(gaps[:, c, 1:] ** 2) / len(gaps) / size**2,
             scores / size,

@@ -14,7 +14,7 @@ from bayes_alpha.beliefs.blackbox import BlackBoxBelief
 from bayes_alpha.beliefs.margins import decide
 from bayes_alpha.inference.convergence import convergence
 from bayes_alpha.tables.affine import affine_map
-from bayes_alpha.tables.arrays import blocks
+from bayes_alpha.tables.arrays import blocks, evenly_spaced
 from bayes_alpha.tables.labels import read_classes
 from bayes_alpha.tables.schema import Schema
 
@@ -68,7 +68,7 @@ def from_pymc(model: Any, trace: xr.DataTree, *, inputs: Any, score: Any, classe
         ).replacing(schema=schema)
 
     # Judged on scores, since a network's weights may differ between chains that agree on every decision.
-    some = values[np.unique(np.linspace(0, len(values) - 1, 50).astype(int))]
+    some = values[evenly_spaced(len(values), 50)]
     scores = np.moveaxis(draws.scores(some, everyone), 1, 0).reshape(chains, count, -1)
     record = convergence("Your own PyMC model", scores, trace.children.get("sample_stats"))
     if not record.converged:

@@ -8,8 +8,8 @@ from bayes_alpha.inference.checks import require_own_data, soundness
 from bayes_alpha.inference.influence import tall, wide
 from bayes_alpha.inference.problem import Problem
 from bayes_alpha.inference.sandwich import dispersion
-from bayes_alpha.inference.smoothing import SAMPLES, Noise, probed_rows, smoothed
-from bayes_alpha.tables.arrays import affine, blocks, row_squares
+from bayes_alpha.inference.smoothing import PROBED_ROWS, SAMPLES, Noise, smoothed
+from bayes_alpha.tables.arrays import affine, blocks, evenly_spaced, row_squares
 
 
 def large_gaussian(
@@ -31,13 +31,17 @@ def large_gaussian(
     is_wide = problem.width > n
     found = (wide if is_wide else tall)(problem, curvature, squares)
     cov, kept, leverage = found.covariance, np.maximum(found.kept, 1e-6), 1 - found.kept
-    record = soundness(method, problem, float(leverage.sum()), information, None, 1.0 if plug_in else ratio)
+    record = soundness(method, problem, float(leverage.sum()), information, None, ratio)
     spread = np.sqrt(dispersion(surrogate, residuals, leverage.sum()))
     if plug_in:
         np.multiply(cov.factor, spread, out=cov.factor)
         return surrogate.coefficients, cov, record
 
-    reach, probed, trace = leverage / curvature, probed_rows(n), found.sizes.sum() / found.overstatement
+    reach, probed, trace = (
+        leverage / curvature,
+        evenly_spaced(n, PROBED_ROWS),
+        found.sizes.sum() / found.overstatement,
+    )
     left_out = eta[0] + reach * weighted / kept
     variances = (
         np.maximum(cov.variance(design[probed]) - (reach**2 * found.noise)[probed], 0) / kept[probed] ** 2

@@ -26,7 +26,7 @@ from bayes_alpha.surrogates.losses import Logit, Squared
 from bayes_alpha.surrogates.scikit import Steps, require_fitted
 from bayes_alpha.surrogates.stats import read_statsmodels
 from bayes_alpha.tables.affine import affine_map, apply, check_rows, translation, with_tolerances
-from bayes_alpha.tables.arrays import Matrix, affine, dense
+from bayes_alpha.tables.arrays import Matrix, dense, row_scores
 from bayes_alpha.tables.labels import read_labels
 from bayes_alpha.tables.schema import Schema
 
@@ -124,7 +124,7 @@ class Member:
             return None
         if coefficients.shape != (len(self.classes) if len(self.classes) > 2 else 1, 1 + schema.width):
             return None
-        scores = affine(schema.encode(rows), coefficients[:, 1:].T, coefficients[:, 0])
+        scores = row_scores(schema.encode(rows), coefficients)
         agrees = coefficients[:, 1:].any() or hasattr(flat_steps(self.model)[-1], "coef_")
         return (
             coefficients if agrees and (decide(scores) == self.decisions(schema.table(rows))).all() else None
@@ -206,7 +206,7 @@ class LinearMember(Member):
 
     def scores(self, table: Any) -> np.ndarray:
         schema, reference = self.model.schema, self.model.reference
-        return affine(schema.encode(schema.read(table).values), reference[:, 1:].T, reference[:, 0])
+        return row_scores(schema.encode(schema.read(table).values), reference)
 
     def decisions(self, table: Any) -> np.ndarray:
         return decide(self.scores(table)).astype(np.int16)

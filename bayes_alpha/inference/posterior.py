@@ -94,8 +94,10 @@ def posterior(
         pilot = Sandwich(pilot_fit(problem))
         # The sampler takes the model as right, with every observation worth the same on average.
         weight = problem.weights.sum() / surrogate.size
-        if_right = forecast(pilot, pilot.curvature * pilot.dispersion * weight, ratio)
-        data = _density(problem, pilot, None if prior else if_right.population.precision, weight, rng)
+        if_right = None if prior else forecast(pilot, pilot.curvature * pilot.dispersion * weight, ratio)
+        data = _density(
+            problem, pilot, None if if_right is None else if_right.population.precision, weight, rng
+        )
     population, noise, sample_stats, record = _converged(
         problem, data, draws, chains, rng, progressbar, sample_kwargs
     )
@@ -107,7 +109,9 @@ def posterior(
         noises = noise[:, thinned].ravel() * np.sqrt(1 if prior else weight)
         defenders = simulated_defenders(problem, truths, noises, ratio, rng, progressbar=progressbar)
         extra = rng.standard_normal(defenders.shape) * np.sqrt(solver_noise(problem, pilot))
-        if prior is None:  # what the model's being wrong adds, as far as the closed form can measure it
+        if (
+            if_right is not None
+        ):  # what the model's being wrong adds, as far as the closed form can measure it
             if_wrong = forecast(pilot, pilot.noise, ratio)
             extra += if_wrong.mean - if_right.mean
             extra += top_up(pilot, if_wrong.covariance - if_right.covariance, len(truths), rng)

@@ -92,9 +92,7 @@ class Source:
         )
         given = model.get_params()
         changes: dict[str, Any] = {
-            name: seed
-            for name, value in given.items()
-            if name.split("__")[-1] == "random_state" and value is None
+            name: seed for name in _named(given, "random_state") if given[name] is None
         }
         # A rare category may be absent from these rows, and must not make the model refuse the others.
         for name, value in given.items():
@@ -102,7 +100,7 @@ class Source:
                 changes |= {
                     f"{name}__{key}": each for key, each in LENIENT.get(type(value).__name__, {}).items()
                 }
-        tuners = [name for name in given if name.split("__")[-1] == "cv"]
+        tuners = _named(given, "cv")
         if tuners and len(np.unique(rows)) < len(rows):
             outermost = min(tuners, key=lambda name: name.count("__"))
             changes[outermost] = self._folds(given[outermost], rows, seed)
@@ -123,7 +121,7 @@ class Source:
     def batchable(self, template: Any, size: int) -> Problem | None:
         """The template's objective, if minimising it on `size` other rows is all that a refit does."""
         final = flat_steps(template)[-1]
-        searched = any(name.split("__")[-1] == "cv" for name in template.get_params())
+        searched = _named(template.get_params(), "cv")
         if (
             searched
             or type(final) not in (lm.LogisticRegression, lm.Ridge, lm.LinearRegression)
@@ -136,6 +134,11 @@ class Source:
         # Without a penalty, few rows leave the minimum open, and each solver settles that in its own way.
         settled = surrogate.penalty.ridge >= NO_PENALTY or size >= 10 * problem.width
         return problem if exact and settled and fits_dense(problem) else None
+
+
+def _named(parameters: Mapping[str, Any], last: str) -> list[str]:
+    """The parameters that are called `last`, in an estimator or in any nested in it."""
+    return [name for name in parameters if name.split("__")[-1] == last]
 
 
 def new_seed(rng: np.random.Generator) -> int:

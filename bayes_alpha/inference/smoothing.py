@@ -30,10 +30,6 @@ class Noise(NamedTuple):
     samples: np.ndarray
 
 
-def probed_rows(n_rows: int) -> np.ndarray:
-    return np.unique(np.linspace(0, n_rows - 1, PROBED_ROWS).astype(int))
-
-
 def smoothed(
     design: Matrix, weights: np.ndarray, coefficients: np.ndarray, noise: Noise, *, centred: bool
 ) -> np.ndarray:

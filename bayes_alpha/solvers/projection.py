@@ -7,7 +7,7 @@ import numpy as np
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.optimal import Space
 from bayes_alpha.solvers.task import Task, local_steps
-from bayes_alpha.tables.arrays import affine, row_dot
+from bayes_alpha.tables.arrays import affine, row_dot, row_scores
 
 SWEEPS = 200
 
@@ -41,7 +41,7 @@ def _onto_class(reference: np.ndarray, task: Task, free: np.ndarray) -> Ray:
     """Several classes: to the nearest face of the goal's class from inside it, and onto it from outside."""
     n, label = len(task.X), task.goal.label
     every = np.arange(n)
-    scores = affine(task.X, reference[:, 1:].T, reference[:, 0])
+    scores = row_scores(task.X, reference)
     leads = scores[every, label, None] - scores
     normals = (reference[label, None, 1:] - reference[:, 1:]) * free[:, None]
     squares = row_dot(normals, normals)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_alpha.tables.arrays import Matrix, blocks, dense
+from bayes_alpha.tables.arrays import Matrix, blocks, dense, evenly_spaced
 from bayes_alpha.tables.schema import Schema
 
 type Transform = Callable[[Any], Any]
@@ -142,7 +142,7 @@ def _origin_and_step(schema: Schema, values: Matrix) -> tuple[np.ndarray, np.nda
 
 def spread_through(n_rows: int, width: int, most: int) -> np.ndarray:
     """Evenly spaced row positions, fewer in a wide table."""
-    return np.linspace(0, n_rows - 1, min(n_rows, most, 1 + 2**21 // width)).astype(int)
+    return evenly_spaced(n_rows, min(n_rows, most, 1 + 2**21 // width))
 
 
 def check_rows(schema: Schema, values: Matrix) -> Matrix:

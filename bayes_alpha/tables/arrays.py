@@ -35,6 +35,16 @@ def affine(X: Matrix, matrix: Matrix, offset: np.ndarray | float | None = None) 
     return product
 
 
+def row_scores(X: Matrix, coefficients: np.ndarray) -> np.ndarray:
+    """b + wᵀx, (n, C), for coefficients (C, 1+k) with the intercept first."""
+    return affine(X, coefficients[:, 1:].T, coefficients[:, 0])
+
+
+def evenly_spaced(n_rows: int, most: int) -> np.ndarray:
+    """The positions of at most `most` rows, from the first to the last."""
+    return np.unique(np.linspace(0, n_rows - 1, most).astype(int))
+
+
 def row_dot(A: np.ndarray, B: np.ndarray) -> np.ndarray:
     """Σⱼ AᵢⱼBᵢⱼ."""
     return np.vecdot(A, B)
