@@ -9,7 +9,18 @@ import pytest
 
 import bayes_alpha as ba
 
-ORDER = ["tables", "beliefs", "surrogates", "inference", "solvers", "evaluation", "training", "plots", "cli"]
+ORDER = [
+    "_util",
+    "tables",
+    "models",
+    "beliefs",
+    "inference",
+    "solvers",
+    "evaluation",
+    "training",
+    "plots",
+    "cli",
+]
 PACKAGE = Path(ba.__file__).parent
 
 

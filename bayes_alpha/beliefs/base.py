@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from bayes_alpha.beliefs.ballot import Ballot
+from bayes_alpha._util.arrays import Matrix, blocks, dense, row_scores
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import contrast, face_slopes
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.scorer import Scorer
-from bayes_alpha.tables.arrays import Matrix, blocks, dense, row_scores
+from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.tables.coordinates import row_coordinates
 from bayes_alpha.tables.labels import Goal, read_goal
 from bayes_alpha.tables.rows import as_table, point_values, take_rows
@@ -36,7 +36,7 @@ class Draws(NamedTuple):
     """A set of linear models, and the weights of their votes."""
 
     scorer: Scorer
-    ballot: Ballot
+    ballot: ModelWeights
 
 
 class Stencil(NamedTuple):

@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bayes_alpha.beliefs.ballot import Ballot
+from bayes_alpha._util.arrays import Matrix, blocks, dense
 from bayes_alpha.beliefs.base import Belief, Stencil
 from bayes_alpha.beliefs.margins import contrast, meets, pull
-from bayes_alpha.tables.affine import Transform, apply
-from bayes_alpha.tables.arrays import Matrix, blocks, dense
+from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.tables.labels import Goal
+from bayes_alpha.tables.probing import Transform, apply
 from bayes_alpha.tables.schema import Schema
 
 GUIDES = 12
@@ -30,7 +30,9 @@ class Committee(Protocol):
 class BlackBoxBelief(Belief):
     """The defender is one of the committee's models."""
 
-    def __init__(self, committee: Committee, ballot: Ballot, schema: Schema, classes: np.ndarray) -> None:
+    def __init__(
+        self, committee: Committee, ballot: ModelWeights, schema: Schema, classes: np.ndarray
+    ) -> None:
         self.committee, self.ballot, self.schema, self.classes = committee, ballot, schema, classes
         self.members = np.arange(len(ballot.weights))
         self.source = schema

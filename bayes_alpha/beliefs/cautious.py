@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs.base import Belief, Stencil
-from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.labels import Goal
 
 

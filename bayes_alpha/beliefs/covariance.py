@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from bayes_alpha.tables.arrays import Matrix, affine, blocks, require_memory, row_dot, row_squares
+from bayes_alpha._util.arrays import Matrix, affine, blocks, require_memory, row_dot, row_squares
 
 
 @dataclass(frozen=True, eq=False)

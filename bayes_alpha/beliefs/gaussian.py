@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import ndtr
 
+from bayes_alpha._util.arrays import Matrix, affine, dense, row_dot
 from bayes_alpha.beliefs.base import Belief, Curve, Moments, Stencil
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import felt_level
-from bayes_alpha.tables.arrays import Matrix, affine, dense, row_dot
 from bayes_alpha.tables.labels import Goal, read_classes
 from bayes_alpha.tables.schema import Schema
 

@@ -8,15 +8,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from bayes_alpha.beliefs.ballot import Ballot, read_weights
+from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs.base import Belief, Curve, Draws, Moments, Stencil, require_named_beliefs
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import common_scale
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.scorer import Scorer
-from bayes_alpha.tables.affine import translation
-from bayes_alpha.tables.arrays import Matrix
+from bayes_alpha.beliefs.weights import ModelWeights, read_weights
 from bayes_alpha.tables.labels import Goal
+from bayes_alpha.tables.probing import translation
 from bayes_alpha.tables.schema import Schema
 
 
@@ -133,7 +133,8 @@ class Mixture(Belief):
             return offers[0]
         votes = np.concatenate([w * offer.ballot.weights for w, offer in zip(weights, offers, strict=True)])
         return Draws(
-            Scorer(np.concatenate([offer.scorer.coefficients for offer in offers])), Ballot(votes, exact=True)
+            Scorer(np.concatenate([offer.scorer.coefficients for offer in offers])),
+            ModelWeights(votes, exact=True),
         )
 
     @cached_property

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from bayes_alpha.beliefs.ballot import Ballot
+from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs.base import Belief, Draws, Moments, Stencil
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.margins import common_scale, face_slopes
 from bayes_alpha.beliefs.scorer import Scorer
-from bayes_alpha.tables.arrays import Matrix
+from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.tables.labels import Goal, read_classes
 from bayes_alpha.tables.schema import Schema
 
@@ -55,7 +55,7 @@ class SampledBelief(Belief):
             raise ValueError(f"draws has a NaN or infinite value at {place}. Drop that draw.")
         self.chains = len(scores) if scores.ndim == 4 else 1
         self.coefficients = scores.reshape(-1, *scores.shape[-2:])
-        self.ballot = Ballot.of_sample(len(self.coefficients))
+        self.ballot = ModelWeights.of_sample(len(self.coefficients))
         self.schema = Schema.numeric(scores.shape[-1] - 1, features)
         self.classes = read_classes(classes, count)
         self.reference = self.coefficients.mean(axis=0)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from bayes_alpha._util.arrays import Matrix, affine, blocks
 from bayes_alpha.beliefs.margins import meets, pull
-from bayes_alpha.tables.arrays import Matrix, affine, blocks
 from bayes_alpha.tables.labels import Goal
 
 

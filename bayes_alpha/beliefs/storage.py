@@ -9,14 +9,14 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from bayes_alpha.beliefs.ballot import Ballot
+from bayes_alpha._util.files import replacing_file
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.gaussian import GaussianBelief
 from bayes_alpha.beliefs.mixture import Mixture
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.sampled import SampledBelief
-from bayes_alpha.tables.files import replacing_file
+from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.tables.schema import Schema
 
 FORMAT_VERSION = 1
@@ -106,7 +106,9 @@ def _from_tree(tree: xr.DataTree) -> Belief:
     else:
         draws = arrays["coefficients"]
         belief = SampledBelief(draws[:, 0] if draws.shape[1] == 1 else draws, classes=facts["classes"])
-        belief = belief.replacing(chains=facts["chains"], ballot=Ballot(arrays["weights"], facts["exact"]))
+        belief = belief.replacing(
+            chains=facts["chains"], ballot=ModelWeights(arrays["weights"], facts["exact"])
+        )
     trace = groups["trace"].copy() if "trace" in groups else None
     if trace is not None:
         trace.name = None

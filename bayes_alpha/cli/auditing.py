@@ -16,10 +16,10 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import bayes_alpha as ba
+from bayes_alpha._util.progress import tracked
 from bayes_alpha.cli.settings import CLOSED_FORM, PYMC, Settings
 from bayes_alpha.cli.table import Table, named_columns
 from bayes_alpha.cli.terminal import interactive, say
-from bayes_alpha.tables.progress import tracked
 
 ROWS, ROWS_OF_MANY_CLASSES = 200, 40
 ROWS_A_STEP = 50  # of the progress bar

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 import bayes_alpha as ba
+from bayes_alpha._util.files import replacing_file
 from bayes_alpha.cli.auditing import Audit
 from bayes_alpha.cli.columns import NUMBER
 from bayes_alpha.cli.findings import Findings
-from bayes_alpha.tables.files import replacing_file
 
 NAMES = ("report.html", "perturbed.csv", "result.nc")
 

@@ -11,18 +11,18 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 
+from bayes_alpha._util.arrays import require_count
+from bayes_alpha._util.progress import tracked
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.beliefs.ballot import read_weights
+from bayes_alpha.beliefs.weights import read_weights
 from bayes_alpha.evaluation.summary import summarise
 from bayes_alpha.evaluation.trial import GROUPS, Trial
 from bayes_alpha.inference import gaussian
-from bayes_alpha.inference.resampling import Source, new_seed, retrained
+from bayes_alpha.inference.refit.resampler import Resampler, new_seed, retrained
+from bayes_alpha.models.losses import Squared
 from bayes_alpha.solvers.solve import read_levels
-from bayes_alpha.surrogates.losses import Squared
-from bayes_alpha.tables.arrays import require_count
 from bayes_alpha.tables.coordinates import storable
 from bayes_alpha.tables.labels import read_labels
-from bayes_alpha.tables.progress import tracked
 from bayes_alpha.tables.rows import as_table, take_rows
 
 
@@ -88,7 +88,7 @@ def backtest(
         median `distance`.
     """
     rng, levels = np.random.default_rng(random_state), read_levels(alpha)
-    everything = Source.of(estimator, X, y, threshold)
+    everything = Resampler.of(estimator, X, y, threshold)
     n_test = min(300, everything.size // 4) if n_test is None else n_test
     require_count(n_test, "n_test", 1)
     if n_test > everything.size - 10:
@@ -116,8 +116,8 @@ def backtest(
                 f"{name} has {value.shape[0]} rows, but X has {everything.size}. Give one entry a row."
             )
 
-    def population(model: Any) -> Source:
-        return Source.of(model, take_rows(everything.table, rest), everything.y[rest], threshold)
+    def population(model: Any) -> Resampler:
+        return Resampler.of(model, take_rows(everything.table, rest), everything.y[rest], threshold)
 
     names, kinds, weights = _read_defenders(estimator if defender is None else defender)
     judges = []

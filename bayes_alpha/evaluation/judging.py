@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
+from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.tables.arrays import Matrix
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.rows import as_table, take_rows
 

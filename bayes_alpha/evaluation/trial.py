@@ -13,7 +13,7 @@ import xarray as xr
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.evaluation.judging import chosen_points
 from bayes_alpha.inference.members import Member
-from bayes_alpha.inference.resampling import Source, new_seed
+from bayes_alpha.inference.refit.resampler import Resampler, new_seed
 from bayes_alpha.solvers import solve
 from bayes_alpha.solvers.result import STATUSES
 from bayes_alpha.tables.labels import Goal, read_labels
@@ -44,7 +44,7 @@ class Outcome:
 class Trial:
     """All that one repeat needs."""
 
-    population: Source
+    population: Resampler
     test: Any
     labels: np.ndarray
     makers: list[Callable[..., Belief]]

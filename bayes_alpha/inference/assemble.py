@@ -6,7 +6,7 @@ import numpy as np
 
 from bayes_alpha.beliefs import Belief, SampledBelief
 from bayes_alpha.beliefs.blackbox import TransformedBelief
-from bayes_alpha.surrogates import Surrogate
+from bayes_alpha.models import Surrogate
 
 
 def deciding(surrogate: Surrogate, coefficients: np.ndarray) -> np.ndarray:

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
+from bayes_alpha._util.arrays import Matrix, dense, row_scores
 from bayes_alpha.beliefs import Belief, SampledBelief
-from bayes_alpha.beliefs.ballot import Ballot
 from bayes_alpha.beliefs.blackbox import BlackBoxBelief
 from bayes_alpha.beliefs.margins import decide
 from bayes_alpha.beliefs.mixture import blend
+from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.inference.assemble import sampled
-from bayes_alpha.surrogates.encoding import (
+from bayes_alpha.models.encoding import (
     column_groups,
     column_uses,
     describe,
@@ -22,17 +23,16 @@ from bayes_alpha.surrogates.encoding import (
     schema_for,
     training_table,
 )
-from bayes_alpha.surrogates.losses import Logit, Squared
-from bayes_alpha.surrogates.scikit import Steps, require_fitted
-from bayes_alpha.surrogates.stats import read_statsmodels
-from bayes_alpha.tables.affine import affine_map, apply, check_rows, translation, with_tolerances
-from bayes_alpha.tables.arrays import Matrix, dense, row_scores
+from bayes_alpha.models.losses import Logit, Squared
+from bayes_alpha.models.scikit import Steps, require_fitted
+from bayes_alpha.models.stats import read_statsmodels
 from bayes_alpha.tables.labels import read_labels
+from bayes_alpha.tables.probing import affine_map, apply, check_rows, translation, with_tolerances
 from bayes_alpha.tables.schema import Schema
 
 
 def belief_of(
-    members: "Sequence[Member]", coefficients: np.ndarray | None, ballot: Ballot, schema: Schema
+    members: "Sequence[Member]", coefficients: np.ndarray | None, ballot: ModelWeights, schema: Schema
 ) -> Belief:
     """Linear draws from `coefficients` (models, C, 1+k), or without them the members as black boxes."""
     classes = members[0].classes

@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from bayes_alpha._util.arrays import dense
 from bayes_alpha.plots.results import checked, row_position
 from bayes_alpha.plots.style import axes, colour, plain
 from bayes_alpha.solvers.result import at_level, to_frame
-from bayes_alpha.tables.arrays import dense
 from bayes_alpha.tables.layout import Layout
 from bayes_alpha.tables.rows import as_table, numbers, take_rows
 from bayes_alpha.tables.schema import Schema, standard_deviations

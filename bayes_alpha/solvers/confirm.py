@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayes_alpha.beliefs.base import Belief
-from bayes_alpha.solvers.optimal import Space
+from bayes_alpha.solvers.feasible import FeasibleSet
 from bayes_alpha.solvers.stretch import LONGER, step_path, stretch
 from bayes_alpha.solvers.task import Answers, Task
 
@@ -14,7 +14,7 @@ def confirm(
     belief: Belief,
     judge: Belief,
     task: Task,
-    space: Space,
+    feasible: FeasibleSet,
     alpha: np.ndarray,
     answers: Answers,
     narrow: list[tuple[np.dtype, np.ndarray]],
@@ -38,16 +38,16 @@ def confirm(
         narrow
     ):  # half of all casts would fall short, and going a hair further at once is cheaper than mending them
         every = task.take(row)
-        growth = np.where(lengths * HAIR < space.budget, HAIR, 1.0)
-        points = cast(step_path(every, space, points)(slice(None), growth))
-        lengths = space.distance(every.X, points)
+        growth = np.where(lengths * HAIR < feasible.budget, HAIR, 1.0)
+        points = cast(step_path(every, feasible, points)(slice(None), growth))
+        lengths = feasible.distance(every.X, points)
     final = np.empty((2 + len(belief.parts), len(row)))
     for asked, at in ((belief, lengths == 0), (judge, lengths > 0)):
         if at.any():
             final[:, at] = asked.breakdown(points[at], task.goal.take(row[at]))
-    if len(short := np.flatnonzero((final[0] < alpha[level]) | (lengths > space.budget))):
+    if len(short := np.flatnonzero((final[0] < alpha[level]) | (lengths > feasible.budget))):
         some, wanted = task.take(row[short]), alpha[level[short]]
-        found = stretch(judge, some, space, wanted, points[short], LONGER, cast)
+        found = stretch(judge, some, feasible, wanted, points[short], LONGER, cast)
         points[short], lengths[short] = found.points, found.distance
         final[:, short] = judge.breakdown(found.points, some.goal)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayes_alpha.solvers.optimal import Space, Switch
+from bayes_alpha.solvers.feasible import FeasibleSet, Switch
 from bayes_alpha.tables.rows import Rows, listing
 from bayes_alpha.tables.schema import Schema, standard_deviations
 
@@ -44,9 +44,9 @@ class Constraints:
     budget: float | None = None
 
 
-def allowed_space(
+def feasible_set(
     constraints: Constraints | None, schema: Schema, rows: Rows, norm: float, scale: Any, *, optimal: bool
-) -> Space:
+) -> FeasibleSet:
     """Check the user's choices and lay them out over the encoded columns."""
     if norm not in (1, 2, np.inf):
         raise ValueError(f"norm must be 1, 2 or np.inf, not {norm!r}.")
@@ -74,7 +74,7 @@ def allowed_space(
             upper[columns] = np.minimum(upper[columns], most if most < 2**31 - 1 else np.inf)
 
     units, constant = _scale(schema, rows, scale)
-    return Space(
+    return FeasibleSet(
         norm=float(norm),
         scale=units,
         movable=schema.is_number & ~(frozen | constant),

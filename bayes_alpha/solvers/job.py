@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayes_alpha._util.arrays import Matrix, blocks, dense, require_memory
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.confirm import confirm
-from bayes_alpha.solvers.optimal import Space
-from bayes_alpha.solvers.projection import Ray, projection
-from bayes_alpha.solvers.rays import solve_ray
+from bayes_alpha.solvers.feasible import FeasibleSet
+from bayes_alpha.solvers.ray.along import solve_ray
+from bayes_alpha.solvers.ray.projection import Ray, projection
 from bayes_alpha.solvers.result import statuses
-from bayes_alpha.solvers.shortest import Shortest
+from bayes_alpha.solvers.search.shortest import Shortest
 from bayes_alpha.solvers.task import Answers, Task
-from bayes_alpha.tables.arrays import Matrix, blocks, dense, require_memory
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.rows import Rows
 
@@ -34,7 +34,7 @@ class Job:
     rows: Rows
     goal: Goal | None
     alpha: np.ndarray
-    space: Space
+    feasible: FeasibleSet
     direction: str | Matrix
     points: bool
 
@@ -44,7 +44,7 @@ class Job:
 
     @cached_property
     def shortest(self) -> Shortest:
-        return Shortest(self.belief, self.space, self.alpha)
+        return Shortest(self.belief, self.feasible, self.alpha)
 
     def run(self) -> dict[str, Any]:
         """The result's variables, from blocks of bounded size."""
@@ -95,7 +95,7 @@ class Job:
             answers = Answers(none, none, none, none, points, parts)
 
         missed, moved = np.isinf(answers.distance), answers.distance > 0
-        if self.space.switches:
+        if self.feasible.switches:
             moved |= (answers.points != encoded[:, None]).any(axis=2)  # a switch may be free
         answers.intensity[~moved], answers.intensity[missed] = 0.0, np.nan
         variables: dict[str, Any] = {"status": statuses(answers.distance, moved)}
@@ -109,7 +109,7 @@ class Job:
             for j in schema.open:  # an unseen category keeps its own code
                 unseen = decoded[..., j] == len(schema.categories[j])
                 np.copyto(decoded[..., j], values[:, j, None], where=unseen)
-            if len(frozen := np.flatnonzero((schema.is_number & ~self.space.movable)[: schema.size])):
+            if len(frozen := np.flatnonzero((schema.is_number & ~self.feasible.movable)[: schema.size])):
                 decoded[..., frozen] = dense(values[:, frozen])[
                     :, None
                 ]  # adding zero would lose the sign of −0.0
@@ -118,7 +118,7 @@ class Job:
         return variables
 
     def _answers(self, task: Task, block: slice) -> Answers:
-        belief, space, normal = self.belief, self.space, self.belief.normal
+        belief, feasible, normal = self.belief, self.feasible, self.belief.normal
         narrow = [(dtype, columns) for dtype, columns in self.rows.layout.number_types if dtype.kind == "f"]
         # A belief in single precision is evaluated in it, and the solvers leave room for that.
         if not self.points or (normal is not None and normal.cov.factor.dtype == np.float32):
@@ -127,10 +127,12 @@ class Job:
         if self.optimal:
             answers, judge = self.shortest.solve(task), self.shortest.verdict
         else:
-            ray = projection(belief, task, space) if isinstance(self.direction, str) else self._given(block)
-            answers = solve_ray(belief, task, space, ray, self.alpha, points=self.points or doubtful)
+            ray = (
+                projection(belief, task, feasible) if isinstance(self.direction, str) else self._given(block)
+            )
+            answers = solve_ray(belief, task, feasible, ray, self.alpha, points=self.points or doubtful)
         if doubtful or answers.mcse is None:
-            return confirm(belief, judge, task, space, self.alpha, answers, narrow)
+            return confirm(belief, judge, task, feasible, self.alpha, answers, narrow)
         return answers
 
     def _given(self, block: slice) -> Ray:

@@ -8,11 +8,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from bayes_alpha._util.arrays import Matrix, dense, require_memory
 from bayes_alpha.beliefs.base import Belief
-from bayes_alpha.solvers.constraints import Constraints, allowed_space
+from bayes_alpha.solvers.constraints import Constraints, feasible_set
 from bayes_alpha.solvers.job import SPARSE_CELL, Job, point_dtype
 from bayes_alpha.solvers.result import dataset
-from bayes_alpha.tables.arrays import Matrix, dense, require_memory
 from bayes_alpha.tables.labels import read_goal
 from bayes_alpha.tables.rows import Rows, as_table, checked_finite, numbers
 
@@ -95,7 +95,7 @@ def solve(
         rows,
         read_goal(belief.classes, n, y, target),
         levels,
-        allowed_space(constraints, belief.schema, rows, norm, scale, optimal=kind == "optimal"),
+        feasible_set(constraints, belief.schema, rows, norm, scale, optimal=kind == "optimal"),
         direction if isinstance(direction, str) else _read_direction(belief, rows, direction),
         points,
     )

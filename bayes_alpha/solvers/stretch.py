@@ -7,7 +7,7 @@ import numpy as np
 
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.solvers.bisection import first_crossing
-from bayes_alpha.solvers.optimal import Space
+from bayes_alpha.solvers.feasible import FeasibleSet
 from bayes_alpha.solvers.task import Task
 
 EITHER_WAY = np.r_[0, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5, 2.0 ** np.r_[1:4:0.5, 4:17:2]]
@@ -32,19 +32,21 @@ class Found(NamedTuple):
             mine[at[better]] = theirs[better]
 
 
-def step_path(task: Task, space: Space, points: np.ndarray) -> Callable[[Any, np.ndarray], np.ndarray]:
+def step_path(
+    task: Task, feasible: FeasibleSet, points: np.ndarray
+) -> Callable[[Any, np.ndarray], np.ndarray]:
     """(rows, multiples) to allowed points at those multiples of the steps to `points`. Switches stay."""
     steps = points - task.X
-    if not (space.limited or space.switches):
+    if not (feasible.limited or feasible.switches):
         return lambda at, t: np.where(steps[at] == 0, task.X[at], task.X[at] + t[:, None] * steps[at])
-    low, high = (np.where(space.indicators, points, side) for side in space.box(task.X, task.held))
-    return lambda at, t: space.nearest(task.X[at] + t[:, None] * steps[at], low[at], high[at])
+    low, high = (np.where(feasible.indicators, points, side) for side in feasible.box(task.X, task.held))
+    return lambda at, t: feasible.nearest(task.X[at] + t[:, None] * steps[at], low[at], high[at])
 
 
 def stretch(
     judge: Belief,
     task: Task,
-    space: Space,
+    feasible: FeasibleSet,
     alpha: np.ndarray,
     points: np.ndarray,
     multiples: np.ndarray = EITHER_WAY,
@@ -52,7 +54,7 @@ def stretch(
     near: float = 0.0,
 ) -> Found:
     """The first multiple of each step from its row to `points` that reaches `alpha` (m,)."""
-    path = step_path(task, space, points)
+    path = step_path(task, feasible, points)
 
     def place(at: np.ndarray, t: np.ndarray) -> np.ndarray:
         return cast(path(at, t))
@@ -60,11 +62,13 @@ def stretch(
     def curve(at: np.ndarray, t: np.ndarray) -> np.ndarray:
         moved = place(at, t)
         return judge.success(moved, task.goal.take(at))[0] * (
-            space.distance(task.X[at], moved) <= space.budget
+            feasible.distance(task.X[at], moved) <= feasible.budget
         )
 
     t, probability, _ = first_crossing(
         curve, np.tile(multiples, (len(points), 1)), alpha[:, None], ROUNDS, near
     )
     moved = place(np.arange(len(points)), np.nan_to_num(t[:, 0], nan=1.0))
-    return Found(moved, np.where(np.isnan(t[:, 0]), np.inf, space.distance(task.X, moved)), probability[:, 0])
+    return Found(
+        moved, np.where(np.isnan(t[:, 0]), np.inf, feasible.distance(task.X, moved)), probability[:, 0]
+    )

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_alpha._util.arrays import Matrix, dense
 from bayes_alpha.beliefs.base import Belief, Stencil
-from bayes_alpha.solvers.optimal import Space
-from bayes_alpha.tables.arrays import Matrix, dense
+from bayes_alpha.solvers.feasible import FeasibleSet
 from bayes_alpha.tables.labels import Goal
 
 
@@ -51,9 +51,9 @@ class Answers(NamedTuple):
     parts: np.ndarray | None = None
 
 
-def local_steps(belief: Belief, space: Space) -> Stencil:
+def local_steps(belief: Belief, feasible: FeasibleSet) -> Stencil:
     """Half a standard deviation along each movable column; without training data, half its unit."""
-    columns = np.flatnonzero(space.movable)
-    steps = space.scale[columns] if belief.schema.spread is None else belief.schema.spread[columns]
-    steps = 0.5 * np.where(steps > 0, steps, space.scale[columns])
-    return Stencil(columns, np.where(space.integer[columns], np.ceil(steps), steps))
+    columns = np.flatnonzero(feasible.movable)
+    steps = feasible.scale[columns] if belief.schema.spread is None else belief.schema.spread[columns]
+    steps = 0.5 * np.where(steps > 0, steps, feasible.scale[columns])
+    return Stencil(columns, np.where(feasible.integer[columns], np.ceil(steps), steps))

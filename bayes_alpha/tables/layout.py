@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.tables import tagged_json
-from bayes_alpha.tables.arrays import Matrix
 
 
 @dataclass(frozen=True, eq=False)

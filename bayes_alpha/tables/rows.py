@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from bayes_alpha.tables.arrays import Matrix, blocks, dense
+from bayes_alpha._util.arrays import Matrix, blocks, dense
 from bayes_alpha.tables.layout import Layout
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayes_alpha.tables.arrays import Matrix, blocks, dense
+from bayes_alpha._util.arrays import Matrix, blocks, dense
 from bayes_alpha.tables.layout import Layout
 from bayes_alpha.tables.rows import Rows, as_table, checked_finite, column_numbers, listing, numbers
 

@@ -19,7 +19,7 @@ from bayes_alpha.training.fitting import (
     warn_of_failures,
 )
 from bayes_alpha.training.interpolation import min_norm
-from bayes_alpha.training.losses import LogisticLoss, Loss, SquaredLoss
+from bayes_alpha.training.losses import AttackedLoss, LogisticLoss, SquaredLoss
 from bayes_alpha.training.norms import Array, dual_exponent
 from bayes_alpha.training.preparation import prepare
 from bayes_alpha.training.radii import automatic_radius, check_radii
@@ -66,7 +66,7 @@ class _AdversarialModel(_LinearModel):
         self.tol = tol
         self.max_iter = max_iter
 
-    def _train(self, X: Array, y: Array, weight: Array, loss: type[Loss]) -> tuple[Array, float]:
+    def _train(self, X: Array, y: Array, weight: Array, loss: type[AttackedLoss]) -> tuple[Array, float]:
         dual_exponent(self.norm)
         check_stopping(self.tol, self.max_iter)
         intercept = check_intercept(self.fit_intercept)

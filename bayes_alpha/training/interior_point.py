@@ -5,14 +5,16 @@ import numpy as np
 from bayes_alpha.training.losses import Certificate
 from bayes_alpha.training.newton import SIDES, Direction, Newton, Point
 from bayes_alpha.training.norms import Array, lp_norm
-from bayes_alpha.training.problem import Problem, Solution
+from bayes_alpha.training.problem import Solution, TrainingProblem
 
 _TO_BOUNDARY = 0.997
 #: Rounding error has won when this many certificates in a row bring no progress.
 _PATIENCE = 12
 
 
-def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+def interior_point(
+    problem: TrainingProblem, tol: float, max_iter: int, start: Solution | None = None
+) -> Solution:
     """Iterate until a certificate proves the relative gap `tol`, or an iterate separates the classes.
 
     Otherwise return the best iterate, with the gap that could be proved for it.
@@ -32,7 +34,7 @@ def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution 
     return referee.verdict()._replace(iterations=iteration)
 
 
-def _starting_point(problem: Problem, start: Solution | None) -> tuple[Point, float]:
+def _starting_point(problem: TrainingProblem, start: Solution | None) -> tuple[Point, float]:
     """A point well inside its constraints, and the total complementarity to centre it at."""
     loss, m = problem.loss, problem.X.shape[1]
     if start is None or not start.coef.any():
@@ -98,7 +100,7 @@ def _barrier_slope(point: Point, step: Direction, target: float) -> float:
     return step.rise - target * float((step.slack / point.slack).sum())
 
 
-def _separates(problem: Problem, point: Point) -> bool:
+def _separates(problem: TrainingProblem, point: Point) -> bool:
     """Whether every margin exceeds δ‖b‖_q, so that scaling b up drives the loss to 0."""
     if problem.loss.kinked or problem.toll:
         return False
@@ -109,7 +111,7 @@ def _separates(problem: Problem, point: Point) -> bool:
 class _Referee:
     """Keeps the best lower bound and the best coefficients, and says when to stop."""
 
-    def __init__(self, problem: Problem, tol: float) -> None:
+    def __init__(self, problem: TrainingProblem, tol: float) -> None:
         self.problem, self.tol = problem, tol
         self.certificate: Certificate | None = None
         self.anchor: Certificate | None = None

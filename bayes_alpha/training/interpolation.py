@@ -7,7 +7,7 @@ from scipy.optimize import linprog
 
 from bayes_alpha.training.losses import SquaredLoss
 from bayes_alpha.training.norms import Array, lp_norm
-from bayes_alpha.training.problem import Problem, Solution
+from bayes_alpha.training.problem import Solution, TrainingProblem
 from bayes_alpha.training.solve import solve
 
 _TOL = 1e-10
@@ -25,7 +25,7 @@ class _RowSpace(NamedTuple):
     exact: bool
 
     @classmethod
-    def of(cls, problem: Problem) -> "_RowSpace":
+    def of(cls, problem: TrainingProblem) -> "_RowSpace":
         root = np.sqrt(problem.loss.weight)
         left, singular, basis = np.linalg.svd(root[:, None] * problem.X, full_matrices=False)
         rank = np.count_nonzero(singular > singular[0] * max(problem.X.shape) * 4 * np.finfo(float).eps)
@@ -34,7 +34,7 @@ class _RowSpace(NamedTuple):
         return cls(left, singular, basis[:rank], y @ left / singular, exact)
 
 
-def min_norm(problem: Problem) -> Solution:
+def min_norm(problem: TrainingProblem) -> Solution:
     """The least-squares solution with the smallest ‖b‖_q, for a centred problem: the limit as δ → 0."""
     space = _RowSpace.of(problem)
     if problem.p == 2 or len(space.basis) == problem.X.shape[1] or not space.target.any():
@@ -54,14 +54,14 @@ def _interpolate(space: _RowSpace, p: float) -> tuple[Solution, Array]:
     radius = 0.5 / (rank * m ** max(0, 0.5 - 1 / p))
     x_scale, y_scale = m**-0.5, lp_norm(space.target, 2) * rank**-0.5
     loss = SquaredLoss(space.target / y_scale, np.ones(rank))
-    solution = solve(Problem(space.basis / x_scale, loss, p, False, radius / x_scale), _TOL, 200)
+    solution = solve(TrainingProblem(space.basis / x_scale, loss, p, False, radius / x_scale), _TOL, 200)
     assert solution.certificate is not None, "the squared loss always has a certificate"
     theta = solution.certificate.theta
     coef = solution.coef * y_scale / x_scale
     return Solution(coef, 0.0, solution.gap, solution.iterations), theta / lp_norm(theta @ space.basis, p)
 
 
-def interpolation_radius(problem: Problem) -> float:
+def interpolation_radius(problem: TrainingProblem) -> float:
     """δ̄ = 1 / (Σw·‖α/w‖∞), for the smallest α with X'α a subgradient of ‖b‖_q at the interpolator.
 
     It is 0 where no coefficients fit the targets exactly.
@@ -91,7 +91,7 @@ def interpolation_radius(problem: Problem) -> float:
     return 1 / (len(weight) * largest)
 
 
-def _least_share(problem: Problem, low: Array, high: Array, side: Array | None) -> float:
+def _least_share(problem: TrainingProblem, low: Array, high: Array, side: Array | None) -> float:
     """min ‖α/w‖∞ with low ≤ X'α ≤ high, side'X'α = 1 if given, and Σα = 0 if there is an intercept.
 
     The linear programme's variables are α/w scaled into [−1, 1]ⁿ, and that scale, which it maximises.

@@ -37,7 +37,7 @@ class DualConstraint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Loss(ABC):
+class AttackedLoss(ABC):
     """A loss on the targets `y` (n,) with the positive `weight` (n,)."""
 
     y: Array
@@ -71,7 +71,7 @@ class Loss(ABC):
         """Repair the nearly feasible `theta` (n,), if need be with the help of an earlier certificate."""
 
 
-class SquaredLoss(Loss):
+class SquaredLoss(AttackedLoss):
     """φ(z) = z²/2 of the error |y − score|."""
 
     kinked = True
@@ -110,7 +110,7 @@ class SquaredLoss(Loss):
         return Certificate(bound, theta, dual.radius * float(omega.sum()), correlation)
 
 
-class LogisticLoss(Loss):
+class LogisticLoss(AttackedLoss):
     """φ(z) = log(1 + exp z) of the error −y·score, with y = ±1."""
 
     kinked = False

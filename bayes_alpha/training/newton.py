@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_alpha.training.linear_systems import Arrow, Gram, TallSystem, WideSystem
 from bayes_alpha.training.norms import Array, lp_norm
-from bayes_alpha.training.problem import Problem
+from bayes_alpha.training.problem import TrainingProblem
 
 SIDES = np.array([[-1.0], [1.0]])
 
@@ -31,7 +31,7 @@ class Point(NamedTuple):
     value: float
 
     @classmethod
-    def at(cls, problem: Problem, coef: Array, offset: float, score: Array, slack: Array) -> "Point":
+    def at(cls, problem: TrainingProblem, coef: Array, offset: float, score: Array, slack: Array) -> "Point":
         """Evaluate the smooth objective."""
         envelope = 0.5 * (slack[0] + slack[1])
         u = envelope[-len(coef) :]
@@ -41,7 +41,7 @@ class Point(NamedTuple):
         value = problem.loss.value(attacked) + problem.toll * norm
         return cls(coef, offset, score, slack, u, norm, attacked, value)
 
-    def moved(self, problem: Problem, step: "Direction", length: float) -> "Point":
+    def moved(self, problem: TrainingProblem, step: "Direction", length: float) -> "Point":
         """The point `length` along `step`. Slacks are updated, not recomputed, to keep small ones exact."""
         coef, offset = self.coef + length * step.coef, self.offset + length * step.offset
         return self.at(
@@ -72,7 +72,7 @@ class Newton:
     coefficient. That leaves x with the curvature (c(d₁ + d₂) + 4d₁d₂)·inverse and the force `pull`.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: TrainingProblem) -> None:
         self.problem = problem
         n, m = problem.X.shape
         self.m, self.rows = m, n * problem.loss.kinked

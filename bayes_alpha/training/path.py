@@ -17,13 +17,13 @@ from bayes_alpha.training.fitting import (
     warn_of_failures,
 )
 from bayes_alpha.training.interpolation import interpolation_radius
-from bayes_alpha.training.losses import LogisticLoss, Loss, SquaredLoss
+from bayes_alpha.training.losses import AttackedLoss, LogisticLoss, SquaredLoss
 from bayes_alpha.training.norms import dual_exponent
 from bayes_alpha.training.preparation import prepare
 from bayes_alpha.training.problem import Solution
 from bayes_alpha.training.radii import check_radii
 
-_LOSSES: dict[str, type[Loss]] = {"squared": SquaredLoss, "logistic": LogisticLoss}
+_LOSSES: dict[str, type[AttackedLoss]] = {"squared": SquaredLoss, "logistic": LogisticLoss}
 
 
 def adversarial_path(

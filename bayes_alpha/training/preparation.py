@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from bayes_alpha.training.losses import Loss
+from bayes_alpha.training.losses import AttackedLoss
 from bayes_alpha.training.norms import Array
-from bayes_alpha.training.problem import Problem
+from bayes_alpha.training.problem import TrainingProblem
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Prepared:
     A radius in the user's units is `x_scale` times the problem's.
     """
 
-    problem: Problem
+    problem: TrainingProblem
     x_mean: Array
     x_scale: float
     y_mean: float
@@ -39,7 +39,9 @@ class Prepared:
         return value / len(loss.y) * (2 * self.y_scale**2 if loss.kinked else 1)
 
 
-def prepare(X: Array, y: Array, weight: Array, loss: type[Loss], p: float, intercept: bool) -> Prepared:
+def prepare(
+    X: Array, y: Array, weight: Array, loss: type[AttackedLoss], p: float, intercept: bool
+) -> Prepared:
     """Merge equal rows, centre, scale to unit RMS, and for wide ℓ2 problems rotate X to n columns.
 
     One scale serves all the columns, since scaling them separately would change the attack.
@@ -60,7 +62,7 @@ def prepare(X: Array, y: Array, weight: Array, loss: type[Loss], p: float, inter
         # The ℓ2 norm ignores rotations, and the solution lies in the span of the rows: X' = QR, b = Qc.
         packed, block, _ = lapack.dgeqrt(min(n, 32), X.T, overwrite_a=True)
         X, reflectors = np.triu(packed[:n]).T, (packed, block)
-    problem = Problem(X, loss(y, weight), p, intercept)
+    problem = TrainingProblem(X, loss(y, weight), p, intercept)
     return Prepared(problem, x_mean, x_scale, float(y_mean), y_scale, reflectors)
 
 

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from bayes_alpha.training.losses import Certificate, DualConstraint, Loss
+from bayes_alpha.training.losses import AttackedLoss, Certificate, DualConstraint
 from bayes_alpha.training.norms import Array, dual_exponent, lp_norm
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingProblem:
     """Minimise Σ wᵢ φ(eᵢ(Xb + b₀) + radius·‖b‖_q) + toll·‖b‖_q, with `X` of shape (n, m).
 
     `p` is the attack's norm. `toll` is zero except on separable classes, where it makes a minimiser exist.
     """
 
     X: Array
-    loss: Loss
+    loss: AttackedLoss
     p: float
     intercept: bool
     radius: float = 0.0

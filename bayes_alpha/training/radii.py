@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from bayes_alpha.training.losses import Loss
+from bayes_alpha.training.losses import AttackedLoss
 from bayes_alpha.training.norms import Array
 from bayes_alpha.training.preparation import standardise
 
@@ -18,7 +18,7 @@ def check_radii(radii: ArrayLike, name: str = "radius") -> Array:
     return values.astype(float)
 
 
-def automatic_radius(X: Array, loss: Loss, p: float, intercept: bool) -> float:
+def automatic_radius(X: Array, loss: AttackedLoss, p: float, intercept: bool) -> float:
     """Half the radius from which a target of pure noise ε gives the zero model, E‖X'ε‖_p / E‖ε‖₁.
 
     Each xⱼ'ε is nearly Gaussian, and m standard Gaussians have E‖Z‖_p ≤ (m·E|Z|^k)^(1/k) for any k ≤ p,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.training.fitting import check_weights
-from bayes_alpha.training.losses import Loss
+from bayes_alpha.training.losses import AttackedLoss
 from bayes_alpha.training.norms import Array, dual_exponent, lp_norm, steepest_direction
 from bayes_alpha.training.radii import check_radii
 from bayes_alpha.training.scores import belief_scores, model_scores
@@ -108,7 +108,7 @@ def adversarial_risk(
     return xr.Dataset(variables, {**coords, "radius": radii}, {"norm": float(norm)})
 
 
-def _risks(loss: Loss, score: Array, shifts: Array) -> list[Array]:
+def _risks(loss: AttackedLoss, score: Array, shifts: Array) -> list[Array]:
     """The risk and its companions for each shift t = δ‖b‖_q, under weights that sum to 1."""
     error = loss.error(score)
     if loss.kinked:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.tables.labels import read_labels
-from bayes_alpha.training.losses import LogisticLoss, Loss, SquaredLoss
+from bayes_alpha.training.losses import AttackedLoss, LogisticLoss, SquaredLoss
 from bayes_alpha.training.norms import Array
 
 
@@ -24,7 +24,7 @@ class Scores(NamedTuple):
     movable: np.ndarray
     classes: np.ndarray | None
 
-    def loss(self, y: ArrayLike, weight: Array) -> Loss:
+    def loss(self, y: ArrayLike, weight: Array) -> AttackedLoss:
         """The loss on the labels or targets `y` (n,)."""
         n = self.rows.shape[0]
         if self.classes is not None:

@@ -10,14 +10,14 @@ from threadpoolctl import ThreadpoolController
 
 from bayes_alpha.training.interior_point import interior_point
 from bayes_alpha.training.norms import lp_norm
-from bayes_alpha.training.problem import Problem, Solution
+from bayes_alpha.training.problem import Solution, TrainingProblem
 
 _FIRST_WORKING_SET = 50
 #: From these q on, ‖b‖_q is nearly a maximum: Newton's model of it is poor, and then useless.
 _SHARP, _TOO_SHARP = 64, 1e6
 
 
-def solve(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+def solve(problem: TrainingProblem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
     """Minimise to the relative gap `tol`, from the solution `start` of a nearby problem if there is one."""
     # The margin, far inside any tol, keeps the zero radius itself zero after a change of units.
     if problem.radius >= problem.zero_radius() * (1 - 1e-14):
@@ -29,7 +29,7 @@ def solve(problem: Problem, tol: float, max_iter: int, start: Solution | None = 
         return _widen_margin(problem, solution, tol, max_iter) if solution.separable else solution
 
 
-def _minimise(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+def _minimise(problem: TrainingProblem, tol: float, max_iter: int, start: Solution | None) -> Solution:
     n, m = problem.X.shape
     if problem.q == 2 and problem.loss.kinked and m >= n:
         solution = _interpolator(problem)
@@ -42,7 +42,7 @@ def _minimise(problem: Problem, tol: float, max_iter: int, start: Solution | Non
     return interior_point(problem, tol, max_iter, start)
 
 
-def _near_l1(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+def _near_l1(problem: TrainingProblem, tol: float, max_iter: int, start: Solution | None) -> Solution:
     """For p just above 1, fall back on the solution for p = 1, whose certificate holds for every p."""
     direct = interior_point(problem, tol, max_iter, start) if problem.q < _TOO_SHARP else None
     if direct is not None and (direct.separable or direct.gap <= tol):
@@ -52,7 +52,7 @@ def _near_l1(problem: Problem, tol: float, max_iter: int, start: Solution | None
     return direct if direct is not None and direct.gap < limit.gap else limit
 
 
-def _interpolator(problem: Problem) -> Solution:
+def _interpolator(problem: TrainingProblem) -> Solution:
     """The minimum ℓ2-norm interpolator X'(XX')⁻¹y, which is optimal at every small enough radius."""
     X, loss = problem.X, problem.loss
     # Centred rows are dependent. Adding 11' restores the rank, and leaves a centred target's solution alone.
@@ -64,7 +64,7 @@ def _interpolator(problem: Problem) -> Solution:
     return Solution(coef, 0.0, problem.gap(coef, 0.0, certificate), certificate=certificate)
 
 
-def _on_working_sets(problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+def _on_working_sets(problem: TrainingProblem, tol: float, max_iter: int, start: Solution | None) -> Solution:
     """Solve a wide ℓ∞ problem on a few columns, adding those that violate the certificate.
 
     Once none does, the small problem's certificate holds for the whole.
@@ -96,7 +96,7 @@ def _on_working_sets(problem: Problem, tol: float, max_iter: int, start: Solutio
     return solution._replace(iterations=iterations + solution.iterations)
 
 
-def _widen_margin(problem: Problem, first: Solution, tol: float, max_iter: int) -> Solution:
+def _widen_margin(problem: TrainingProblem, first: Solution, tol: float, max_iter: int) -> Solution:
     """Replace the first separating iterate by a model with nearly the widest margin.
 
     A small toll on ‖b‖_q makes a minimiser exist. `first`, scaled up, has a loss and a toll of at most w/4
@@ -118,7 +118,7 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _blas_threads(problem: Problem) -> AbstractContextManager[object]:
+def _blas_threads(problem: TrainingProblem) -> AbstractContextManager[object]:
     """One thread for small problems: the solver alternates between NumPy's and SciPy's competing pools."""
     small = problem.X.size * min(problem.X.shape) < 1e9
     return _thread_pools().limit(limits=1, user_api="blas") if small else nullcontext()

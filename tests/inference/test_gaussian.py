@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayes_alpha as ba
-from bayes_alpha.inference import asymptotic
+from bayes_alpha.inference.asymptotic import gaussian as asymptotic
 from tests import synthetic
 
 

@@ -10,10 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, scale
 
 from bayes_alpha.inference.assemble import sampled
-from bayes_alpha.inference.problem import Problem
-from bayes_alpha.inference.refit import Refitter, own_objective, resampled_batch
-from bayes_alpha.inference.resampling import Source, batch_refits
-from bayes_alpha.surrogates import read_surrogate
+from bayes_alpha.inference.fit_problem import FitProblem
+from bayes_alpha.inference.refit.batched import Refitter, own_objective, resampled_batch
+from bayes_alpha.inference.refit.resampler import Resampler, batch_refits
+from bayes_alpha.models import read_surrogate
 from tests import data, synthetic
 
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-10}
@@ -21,7 +21,7 @@ TIGHT = {"solver": "newton-cholesky", "tol": 1e-10}
 
 def both_ways(estimator, X, y, count, size, threshold=None):
     """Our coefficients (count, C, 1+m), the problem, and the rows of each resample."""
-    source = Source.of(estimator, X, y, threshold)
+    source = Resampler.of(estimator, X, y, threshold)
     problem = source.batchable(clone(estimator).fit(X, y), len(y))
     ours = problem.to_model(batch_refits(source, problem, count, size, np.random.default_rng(0)))
     rng = np.random.default_rng(0)
@@ -95,7 +95,7 @@ def test_every_spambase_refit_is_at_least_as_well_converged(raw):
 )
 def test_lasso_refits_match_with_their_zeros(estimator, table, threshold):
     X, y = table
-    problem = Problem(read_surrogate(estimator.fit(X, y), X, y, threshold=threshold))
+    problem = FitProblem(read_surrogate(estimator.fit(X, y), X, y, threshold=threshold))
     copies = np.random.default_rng(0).multinomial(300, np.full(300, 1 / 300), 4)
     batch = resampled_batch(problem, copies, problem.surrogate.response, 1.0, 1.0)
     ours = problem.to_model(Refitter(own_objective(problem), problem.estimate).fit(batch, problem.estimate))
@@ -111,13 +111,13 @@ def test_preprocessing_that_learns_more_is_not_batched():
         make_pipeline(MinMaxScaler(), LogisticRegression()),
         GridSearchCV(LogisticRegression(), {"alpha": [1, 2]}),
     ):
-        assert Source.of(estimator, X, y, None).batchable(estimator.fit(X, y), 100) is None
+        assert Resampler.of(estimator, X, y, None).batchable(estimator.fit(X, y), 100) is None
 
 
 def test_a_self_tuning_defender_keeps_copies_of_a_row_in_one_fold():
     X, y = synthetic.logistic(100, 3)
     rows = np.random.default_rng(0).integers(100, size=100)
-    fitted = Source.of(GridSearchCV(LogisticRegression(), {"alpha": [1, 2]}, cv=4), X, y, None).fit(
+    fitted = Resampler.of(GridSearchCV(LogisticRegression(), {"alpha": [1, 2]}, cv=4), X, y, None).fit(
         rows, {}, 0
     )
     assert len(fitted.cv) == 4

@@ -14,7 +14,8 @@ from scipy import sparse, special
 from sklearn.model_selection import train_test_split
 
 from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.solvers.optimal import Optimiser, Space, Switch, problem
+from bayes_alpha.solvers.gaussian import FeasibleSet, Optimiser, Switch
+from bayes_alpha.solvers.gaussian import reduced as problem
 from tests import data
 
 each_norm = pytest.mark.parametrize("norm", [2, 1, np.inf])
@@ -31,7 +32,7 @@ COLUMNS = {
 
 def make_space(k, norm=2, **options):
     arrays = {name: np.full(k, options.pop(name, value), type(value)) for name, value in COLUMNS.items()}
-    return Space(norm, **arrays, **options)
+    return FeasibleSet(norm, **arrays, **options)
 
 
 def make_belief(rng, k, rank=None, spread=0.5):

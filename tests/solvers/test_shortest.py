@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bayes_alpha as ba
-from bayes_alpha.beliefs.ballot import Ballot
+from bayes_alpha.beliefs.weights import ModelWeights
 from tests.solvers import problems
 from tests.solvers.problems import norms, success
 
@@ -62,7 +62,7 @@ def brute_force(chances, x, label, targeted, alpha, norm):
 
 def whole_population(rng, p, **options):
     belief, chances = problems.draws_case(rng, p, **options)
-    return belief.replacing(ballot=Ballot(belief.ballot.weights, exact=True)), chances
+    return belief.replacing(ballot=ModelWeights(belief.ballot.weights, exact=True)), chances
 
 
 CASES = {

@@ -1,0 +1,1 @@
+"""The closed form: a Gaussian belief from one fit."""

@@ -1,0 +1,148 @@
+"""The sampling noise of a fit, to first order: β̂ ≈ A⁻¹(Hβ + ε), with A = H + P and ε ~ N(0, J)."""
+
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import linalg
+
+from bayes_alpha.beliefs.covariance import square_root
+from bayes_alpha.inference.fit_problem import FitProblem, cholesky
+from bayes_alpha.models import Surrogate
+from bayes_alpha.models.losses import Classification
+
+MOST_LEVERAGE = (
+    0.9  # beyond this one row fixes a coefficient, and a linear step no longer describes its removal
+)
+LARGEST_RATIO = 1e6
+
+
+class Sandwich:
+    """Dense matrices (D, D) in a problem's working coordinates, at the model's own coefficients."""
+
+    def __init__(self, problem: FitProblem) -> None:
+        self.problem, surrogate = problem, problem.surrogate
+        self.eta = problem.scores(problem.estimate)
+        self.residuals = problem.loss.gradient(self.eta, surrogate.response)
+        self.information = problem.loss.information(self.eta)
+        self.curvature = problem.gram(self.information * problem.weights)
+        self.hessian = self.curvature + np.diag(problem.ridge)
+
+    @cached_property
+    def factor(self) -> np.ndarray:
+        """L, with A = LLᵀ."""
+        return cholesky(self.hessian)
+
+    def whiten(self, right: np.ndarray) -> np.ndarray:
+        """L⁻¹ right."""
+        return linalg.solve_triangular(self.factor, right, lower=True, check_finite=False)
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        """A⁻¹ right."""
+        return linalg.cho_solve((self.factor, True), right, check_finite=False)
+
+    @cached_property
+    def hat_values(self) -> np.ndarray:
+        """How far an observation's residual moves its own scores: its weight times z̃ᵀA⁻¹z̃, (C, C, n)."""
+        problem, count = self.problem, self.problem.outputs
+        whitener = self.whiten(np.eye(problem.size)).reshape(problem.size, count, problem.width)
+        hat_values = np.empty((count, count, problem.n))
+        for a, b in combinations_with_replacement(range(count), 2):
+            form = whitener[:, a].T @ whitener[:, b]
+            for block, rows in problem.row_blocks():
+                hat_values[a, b, block] = hat_values[b, a, block] = np.vecdot(rows @ form, rows)
+        return hat_values * problem.surrogate.weights
+
+    @cached_property
+    def effective_dof(self) -> float:
+        """The effective number of parameters, tr(A⁻¹H)."""
+        return float(np.trace(self.solve(self.curvature)))
+
+    @cached_property
+    def dispersion(self) -> float:
+        return dispersion(self.problem.surrogate, self.residuals, self.effective_dof)
+
+    @cached_property
+    def shortfall(self) -> float:
+        """Twice what the objective would still gain at its minimum, in units of the dispersion."""
+        white = self.whiten(self.gradient)
+        return float(white @ white / (self.dispersion * self.problem.surrogate.weights.mean()))
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        """Of the objective; under a lasso, its least subgradient."""
+        problem, estimate = self.problem, self.problem.estimate
+        smooth = problem.total(self.residuals * problem.weights) + problem.ridge * estimate
+        return smooth + np.where(
+            estimate == 0, np.clip(-smooth, -problem.lasso, problem.lasso), problem.lasso * np.sign(estimate)
+        )
+
+    def plug_in(self) -> np.ndarray:
+        """A factor of A⁻¹HA⁻¹, the covariance in section 3 of Gubri (2018)."""
+        return self.solve(square_root(self.dispersion * self.curvature))
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """J: in every direction, the larger of what the model expects and what leaving out single rows shows.
+
+        The first is too small where the model is wrong. The second is too small where the rows that would
+        contradict the fit are rare enough to be missing from the sample.
+        """
+        problem, surrogate = self.problem, self.problem.surrogate
+        squares = self.dispersion * expected_squares(surrogate, self.eta, self.information)
+        if not problem.loss.is_regression:
+            # Where classes are separated, a contrary row is a rare event that can at most reverse the scores,
+            # whereas a linear response to it would be without bound.
+            room = 4 * ((self.eta**2).sum(axis=0) + 1)
+            squares = squares * room / np.maximum(room, np.trace(self.hat_values))
+        leverage = np.einsum("abn,abn->n", self.hat_values, self.information)
+        left_out = self.residuals * surrogate.weights / (1 - np.minimum(leverage, MOST_LEVERAGE))
+        # The model's part gives a shape, and should not raise the level: not above the residuals' own, which
+        # is lower when a penalty makes the fit timid, and for one rival class a row, since most pairs never
+        # meet.
+        level = min(1, (left_out**2).sum(axis=0) @ surrogate.counts / (np.trace(squares).sum() + 1e-300))
+        expected = problem.gram(squares * level / problem.outputs)
+        more = self.excess(problem.gram(left_out[:, None] * left_out * surrogate.counts) - expected)
+        return expected + more @ more.T
+
+    def excess(self, difference: np.ndarray) -> np.ndarray:
+        """A factor of the positive part of a difference of two noises, taken in the metric of A."""
+        values, vectors = linalg.eigh(
+            self.whiten(self.whiten(difference).T), driver="evd", check_finite=False
+        )
+        return self.factor @ (vectors[:, values > 0] * np.sqrt(values[values > 0]))
+
+    def at_size(self, ratio: float, right: np.ndarray) -> np.ndarray:
+        """(H + P/ratio)⁻¹ right: the response of a fit to `ratio` times as many rows."""
+        if ratio == 1 or self.problem.surrogate.penalty.per_row:
+            return self.solve(right)
+        hessian = self.curvature + np.diag(self.problem.ridge / min(ratio, LARGEST_RATIO))
+        return linalg.cho_solve((cholesky(hessian), True), right, check_finite=False)
+
+
+def dispersion(surrogate: Surrogate, residuals: np.ndarray, effective_dof: float) -> float:
+    """A regression's residual variance for a weight of one; 1 for a classifier."""
+    if not surrogate.loss.is_regression:
+        return 1.0
+    return (
+        float(
+            surrogate.counts * surrogate.weights @ residuals[0] ** 2 / max(surrogate.size - effective_dof, 1)
+        )
+        + 1e-300
+    )
+
+
+def expected_squares(surrogate: Surrogate, eta: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """The variance (C, C, n) of each row's weighted residual if the model is right, at unit dispersion."""
+    loss, weights = surrogate.loss, surrogate.counts * surrogate.weights
+    if not isinstance(loss, Classification):
+        return information * weights
+    if surrogate.class_weights is None:
+        return information * weights * surrogate.weights
+    # The fit describes classes as the weights tilt them, so one factor of the weight goes with each possible
+    # label.
+    own = surrogate.class_weights[surrogate.labels]
+    residuals = loss.gradient(eta[None], loss.responses.T[..., None])
+    chances = loss.probabilities(eta) * surrogate.class_weights[:, None]
+    rest = np.divide(surrogate.weights, own, out=np.zeros(len(own)), where=own > 0)
+    return np.einsum("kan,kbn,kn->abn", residuals, residuals, chances) * weights * rest

@@ -1,0 +1,1 @@
+"""Beliefs from PyMC. No other folder imports it."""

@@ -1,0 +1,1 @@
+"""Beliefs from fitting a model many times."""

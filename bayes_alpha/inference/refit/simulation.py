@@ -1,0 +1,59 @@
+"""From draws of the population's coefficients to draws of what a defender would estimate."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from bayes_alpha._util.arrays import blocks
+from bayes_alpha._util.progress import tracked
+from bayes_alpha.inference.asymptotic.sandwich import Sandwich
+from bayes_alpha.inference.fit_problem import FitProblem
+from bayes_alpha.inference.refit.batched import Refitter, resampled_batch
+
+BATCH_ELEMENTS = 2**18
+
+
+def batches(problem: FitProblem, count: int) -> list[slice]:
+    """Slices of `count` fits that are solved together: as many as stay in cache, and at least 16."""
+    return list(blocks(count, min(problem.n * problem.outputs, BATCH_ELEMENTS // 16), BATCH_ELEMENTS))
+
+
+def add_missing_variance(
+    sandwich: Sandwich, shortage: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Normal noise (count, D) whose covariance is the positive part of the difference `shortage`."""
+    values, vectors = linalg.eigh(sandwich.factor.T @ shortage @ sandwich.factor, driver="evd")
+    white = rng.standard_normal((count, len(values))) * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    return linalg.solve_triangular(sandwich.factor, white.T, lower=True, trans="T").T
+
+
+def simulated_defenders(
+    problem: FitProblem,
+    truths: np.ndarray,
+    noise: Any,
+    ratio: float,
+    rng: np.random.Generator,
+    *,
+    progressbar: bool,
+) -> np.ndarray:
+    """For each of `truths` (S, D), the model's fit to rows like ours with responses drawn from it.
+
+    `noise` (S,) is a regression's standard deviation for a weight of one.
+    """
+    surrogate, centre = problem.surrogate, truths.mean(axis=0)
+    size, weight = max(round(ratio * surrogate.size), 2), problem.weights.sum() / surrogate.size
+    # The population is the weighted one: heavier rows come more often, and all with the mean weight.
+    chances = problem.weights / problem.weights.sum()
+    typical = resampled_batch(problem, size * chances[None], surrogate.response, weight, ratio)
+    refitter, fitted = Refitter(typical, centre), np.empty(truths.shape)
+    every = batches(problem, len(truths))
+    for block in tracked(every, len(every), "Simulating defenders", shown=progressbar):
+        own = truths[block]
+        # The rows' own distribution is uncertain too, and the Bayesian bootstrap draws it.
+        spread = rng.standard_gamma(surrogate.counts, (len(own), problem.n)) * surrogate.weights
+        copies = rng.multinomial(size, spread / spread.sum(axis=1, keepdims=True))
+        eta = problem.scores(own)
+        response = problem.loss.simulate(eta, copies, noise[block, None, None] / np.sqrt(weight), rng)
+        fitted[block] = refitter.fit(resampled_batch(problem, copies, response, weight, ratio), own)
+    return fitted

@@ -1,0 +1,1 @@
+"""Short steps in any direction, for beliefs that have no exact solver."""

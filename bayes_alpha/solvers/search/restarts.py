@@ -1,0 +1,110 @@
+"""Other places to start a walk from, since the probability may have several peaks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayes_alpha._util.arrays import blocks
+from bayes_alpha.beliefs.base import Belief, Stencil
+from bayes_alpha.solvers.feasible import FeasibleSet, length
+from bayes_alpha.solvers.task import Task, local_steps
+
+BLENDS = 24
+WITHIN_REACH = 0.85  # of α: a seed that does worse than this is unlikely to end up shorter
+SAME_WAY = 0.95  # the cosine above which two steps count as one
+SEARCH_RADII = 2.0 ** np.r_[-6:-2:2, -2:2:0.5, 2:7:2]  # in lengths of the first seed, if no answer is known
+
+
+def other_seeds(
+    belief: Belief,
+    task: Task,
+    feasible: FeasibleSet,
+    alpha: np.ndarray,
+    start: np.ndarray,
+    known: np.ndarray,
+    found: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of the rows that deserve another walk from `start`, and a seed for each.
+
+    Where the `known` point (m, k) is an answer (`found`), the seed is the likeliest of several points that
+    are as far away in other directions. Elsewhere several distances are tried too, and any seed is worth a
+    walk.
+    """
+    seeds, best = known.copy(), np.where(found, WITHIN_REACH * alpha, -1.0)
+    if not feasible.movable.any():
+        return np.arange(0), seeds[:0]
+    taken = (known - start) / feasible.scale
+    size = length(taken, feasible.norm)
+    size[size == 0] = (local_steps(belief, feasible).steps / feasible.scale[feasible.movable]).min()
+    low, high = feasible.box(task.X, task.held)
+    low, high = (np.where(feasible.movable, side, start) for side in (low, high))
+
+    for block in blocks(len(start), 4 * BLENDS * start.shape[1]):
+        rows = np.arange(block.start, block.stop)
+        headings = _headings(belief.faces(task.goal.take(block)), feasible)
+        cosines = np.vecdot(_unit(headings, 2), _unit(taken[block], 2)[:, None])
+        for radius in SEARCH_RADII:
+            wanted = ~found[block, None] | ((cosines < SAME_WAY) & (radius == 1))
+            local, which = np.nonzero(wanted & headings.any(axis=2))
+            if not len(at := rows[local]):
+                continue
+            steps = (radius * size[at, None]) * headings[local, which] * feasible.scale
+            points = np.clip(start[at] + steps, low[at], high[at])
+            chance = np.minimum(belief.success(points, task.goal.take(at))[0], np.where(found, 1, alpha)[at])
+            order = np.lexsort((-chance, at))
+            top = order[np.unique(at[order], return_index=True)[1]]
+            top = top[chance[top] > best[at[top]]]
+            seeds[at[top]], best[at[top]] = points[top], chance[top]
+    chosen = np.flatnonzero((seeds != known).any(axis=1))
+    return chosen, seeds[chosen]
+
+
+def _headings(faces: np.ndarray, feasible: FeasibleSet) -> np.ndarray:
+    """Unit steps (n, c, k) in scaled coordinates: across each face, and noisy blends of a few faces."""
+    faces = _unit(faces * (feasible.scale * feasible.movable), 2)
+    rng = np.random.default_rng(0)  # a fixed design, so that answers repeat
+    shares = rng.exponential(size=(BLENDS, faces.shape[1])) ** 2
+    noise = (
+        _unit(rng.normal(size=(BLENDS, faces.shape[2])) * feasible.movable, 2)
+        * np.linspace(0.01, 2, BLENDS)[:, None]
+    )
+    headings = np.concatenate([faces, _unit(shares @ faces, 2) + noise], axis=1)
+    # In the other norms the steepest step spreads over fewer columns, or over more.
+    return _unit(
+        np.sign(headings) * np.abs(headings) ** {1: 3, 2: 1, np.inf: 0.5}[feasible.norm], feasible.norm
+    )
+
+
+def _unit(steps: np.ndarray, norm: float) -> np.ndarray:
+    return steps / (length(steps, norm)[..., None] + 1e-300)
+
+
+def switched_starts(
+    belief: Belief, task: Task, feasible: FeasibleSet, inside: np.ndarray, seeds: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Where to walk from: (positions, starts, seeds).
+
+    First with the seeds' own categories, then with one more switch a time: the one that gains the most margin
+    for its price.
+    """
+    at = np.arange(len(inside))
+    start = np.where(feasible.indicators, seeds, inside)
+    nowhere = Stencil(np.array([], dtype=int), np.array([]))
+    while len(at):
+        yield at, start, seeds[at]
+        if not feasible.switches:
+            return
+        some = task.take(at)
+        margin = belief.tangent(start, some.goal, nowhere)[0]
+        best, gains = start.copy(), np.zeros(len(at))
+        for switch in feasible.switches:
+            free = (start[:, switch.owned] == some.X[:, switch.owned]).all(axis=1)
+            if some.held is not None:
+                free &= ~some.held[:, switch.owned].any(axis=1)
+            for column in switch.columns:
+                trial = start.copy()
+                trial[:, switch.owned] = switch.owned == column
+                gain = (belief.tangent(trial, some.goal, nowhere)[0] - margin) / max(switch.cost, 1e-9)
+                better = free & (gain > gains) & (feasible.distance(some.X, trial) <= feasible.budget)
+                best[better], gains[better] = trial[better], gain[better]
+        at, start = at[gains > 0], best[gains > 0]
