@@ -11,6 +11,7 @@ from .inference import bootstrap as bootstrap
 from .inference import from_models as from_models
 from .inference import from_pymc as from_pymc
 from .inference import gaussian as gaussian
+from .inference import load_pickled as load_pickled
 from .inference import posterior as posterior
 from .solvers import Constraints as Constraints
 from .solvers import solve as solve

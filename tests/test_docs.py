@@ -26,7 +26,7 @@ EXAMPLES = {
     "defence": (["--draws", "20"], "Adversarial", 1),
     "dogs_vs_cats": (["--defenders", "3"], "calibrated", 3),
     "spambase": (["--draws", "300"], "Sampling: converged", 3),
-    "unknown_defender": (["--draws", "6", "--rows", "10", "--repeats", "2"], "mixture", 1),
+    "unknown_defender": (["--draws", "18", "--rows", "10", "--repeats", "2"], "mixture", 1),
 }
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import psutil
 from scipy import sparse
 
 type Matrix = Any  # an ndarray or a SciPy CSR array; they share no type
 
-BLOCK_ELEMENTS = 2**22
+BLOCK_ELEMENTS = 2**22  # 32 MB of floats: enough to repay a call, and a small part of any machine's memory
 
 
 def blocks(n_rows: int, width: int, elements: int = BLOCK_ELEMENTS) -> Iterator[slice]:
@@ -45,25 +44,7 @@ def evenly_spaced(n_rows: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, n_rows - 1, most).astype(int))
 
 
-def row_dot(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    """Σⱼ AᵢⱼBᵢⱼ."""
-    return np.vecdot(A, B)
-
-
 def row_squares(X: Matrix, weights: np.ndarray) -> np.ndarray:
     """Σⱼ Xᵢⱼ² weightsⱼ."""
     X = X.astype(float, copy=False)
     return (X * X) @ weights
-
-
-def require_memory(n_bytes: float, job: str, remedy: str) -> None:
-    """Refuse a job that cannot fit in this machine's memory, before it allocates."""
-    if n_bytes > 2**28 and n_bytes > (limit := psutil.virtual_memory().available):
-        raise MemoryError(
-            f"{job} needs {n_bytes / 1e9:,.1f} GB, and {limit / 1e9:,.1f} GB of memory are free. {remedy}"
-        )
-
-
-def require_count(value: Any, argument: str, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise ValueError(f"{argument} must be a whole number of {least} or more, not {value!r}.")

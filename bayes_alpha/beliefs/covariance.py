@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from bayes_alpha._util.arrays import Matrix, affine, blocks, require_memory, row_dot, row_squares
+from bayes_alpha._util.arrays import Matrix, affine, blocks, row_squares
+from bayes_alpha._util.memory import require_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Covariance:
     def variance(self, X: Matrix, lead: float = 1.0) -> np.ndarray:
         """x̃ᵀΣx̃, (n,)."""
         white = self.whiten(X, lead)
-        return row_dot(white, white) + self.diagonal_variance(X, lead)
+        return np.vecdot(white, white) + self.diagonal_variance(X, lead)
 
     def diagonal_variance(self, X: Matrix, lead: float = 1.0) -> np.ndarray | float:
         """The part of `variance` that comes from the diagonal."""
@@ -132,7 +133,7 @@ class Covariance:
         total = np.zeros(self.size) if self.diagonal is None else self.diagonal.copy()
         for block in blocks(self.factor.shape[1], self.size):
             part = self.factor[:, block] if self.basis is None else self.basis.T @ self.factor[:, block]
-            total += row_dot(part, part)
+            total += np.vecdot(part, part)
         return total
 
     def sample(self, normal: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ class Diagnostics:
     Attributes
     ----------
     method : str
-        How the belief was made.
+        The route by which the belief was made.
     measures : mapping from str to float
         Such as `r_hat`, `ess_bulk`, `divergences` and `rows_per_parameter`; also `diagnostics["r_hat"]`.
     converged : bool or None

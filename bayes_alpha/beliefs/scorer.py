@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from bayes_alpha._util.arrays import Matrix, affine, blocks
-from bayes_alpha.beliefs.margins import meets, pull
+from bayes_alpha._util.arrays import BLOCK_ELEMENTS, Matrix, affine, blocks
+from bayes_alpha.beliefs.margins import meets
 from bayes_alpha.tables.labels import Goal
+
+IN_CACHE = 2**17  # floats, in a megabyte
 
 
 class Scorer:
@@ -20,7 +22,7 @@ class Scorer:
 
     def blocks(self, n_rows: int) -> Iterator[slice]:
         """Blocks of rows whose scores stay in cache, yet enough to repay reading the coefficients."""
-        return blocks(n_rows, self.matrix.shape[1], max(2**17, min(self.matrix.size // 2, 2**22)))
+        return blocks(n_rows, self.matrix.shape[1], max(IN_CACHE, min(self.matrix.size // 2, BLOCK_ELEMENTS)))
 
     def scores(self, rows: Matrix, lead: float = 1.0) -> np.ndarray:
         """(n, C, models) for rows (n, k); `lead` is 0 for directions."""
@@ -42,16 +44,10 @@ class Scorer:
             out &= row[own] >= row[own:].max(axis=0)
         return wins if goal.targeted else ~wins
 
-    def gradient(self, rows: np.ndarray, goal: Goal, weights: np.ndarray, focus: float) -> np.ndarray:
-        """Of the smoothed vote, (n, k). With several classes a margin is the lead over the best rival."""
-        scores = self.scores(rows)
-        if self.outputs == 1:
-            signs = goal.sign[:, None]
-            return signs * (pull(signs * scores[:, 0], weights, focus) @ self.matrix[1:].T)
-        sign, cells = 1.0 if goal.targeted else -1.0, (np.arange(len(rows)), goal.label)
-        own, scores[cells] = scores[cells], -np.inf
-        rival = scores.max(axis=1)
-        shares = pull(sign * (own - rival), weights, focus)
-        np.multiply(scores == rival[:, None], shares[:, None], out=scores)
-        scores[cells] = -shares
-        return -sign * (scores.reshape(len(rows), -1) @ self.matrix[1:].T)
+    def likeliest(self, rows: Matrix, shares: np.ndarray) -> np.ndarray:
+        """The class with the most votes, (n,), among more than two."""
+        out, classes = np.empty(rows.shape[0], dtype=int), np.arange(self.outputs)[:, None]
+        for block in self.blocks(rows.shape[0]):
+            decisions = self.scores(rows[block]).argmax(axis=1, keepdims=True)
+            out[block] = ((decisions == classes) @ shares).argmax(axis=1)
+        return out

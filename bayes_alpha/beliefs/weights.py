@@ -1,66 +1,89 @@
 """Turning the votes of many models into a probability and its Monte Carlo error."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-BATCHES = 32
-FEWEST_TO_SPLIT = 20
+from bayes_alpha._util.arguments import read_weights
+
+BATCHES = 32  # of consecutive draws, whose scatter gives an error that is itself within an eighth
+FEWEST_DRAWS = 20  # below this a half is too small to judge a direction that the other half chose
+DIGITS = 12  # so that 900 votes of 1,000 are 0.9, and not a hair less
 
 
 @dataclass(frozen=True, eq=False)
 class ModelWeights:
-    """The weights (models,) of a set of models, which sum to one.
+    """The `shares` (models,) of a set of models, which sum to one.
 
-    An `exact` set is the whole distribution. Any other is an equally weighted sample, in the order drawn.
+    A set that `is_population` is the whole distribution. Any other is a sample, in the order drawn.
+    Models that `are_fitted` are the user's own, which will decide in their own arithmetic.
     """
 
-    weights: np.ndarray
-    exact: bool
+    shares: np.ndarray
+    is_population: bool
+    are_fitted: bool = False
 
     @classmethod
     def of_sample(cls, count: int) -> "ModelWeights":
-        return cls(np.full(count, 1 / count), exact=False)
+        return cls(np.full(count, 1 / count), is_population=False)
+
+    def __len__(self) -> int:
+        return len(self.shares)
+
+    @cached_property
+    def are_equal(self) -> bool:
+        return bool((self.shares == self.shares[0]).all())
+
+    @property
+    def effective_size(self) -> float:
+        """1 / Σwᵢ²: the number of equally weighted draws that would be as precise."""
+        return len(self) if self.are_equal else float(1 / (self.shares @ self.shares))
 
     @cached_property
     def edges(self) -> np.ndarray:
         """Where each batch of consecutive models starts, and where the last one ends."""
-        count = len(self.weights)
-        return np.linspace(0, count, 1 + (1 if self.exact else min(BATCHES, count))).round().astype(int)
+        count = 1 if self.is_population else min(BATCHES, len(self))
+        return np.linspace(0, len(self), 1 + count).round().astype(int)
 
     def tally(self, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability and its error from boolean votes (n, models)."""
-        if self.exact:
-            return self.summarise((votes @ self.weights)[:, None])
-        return self.summarise(
-            np.add.reduceat(votes.view(np.uint8), self.edges[:-1], axis=1, dtype=np.int32) * self.weights[0]
-        )
+        if self.is_population:
+            return self.summarise((votes @ self.shares)[:, None])
+        if not self.are_equal:
+            return self.summarise(np.add.reduceat(votes * self.shares, self.edges[:-1], axis=1))
+        counts = np.add.reduceat(votes.view(np.uint8), self.edges[:-1], axis=1, dtype=np.int32)
+        return self.summarise(counts * self.shares[0])
 
     def summarise(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same from the weight of the votes in each batch, (..., batches), by batch means."""
         total, count = sums.sum(axis=-1), sums.shape[-1]
-        shares = np.add.reduceat(self.weights, self.edges[:-1])
-        scatter = ((sums - total[..., None] * shares) ** 2).sum(axis=-1)
-        # Rounded, so that 900 votes of 1,000 are 0.9 and not a hair less.
-        return total.round(12), np.sqrt(scatter * count / max(count - 1, 1)).round(12)
+        batch_shares = np.add.reduceat(self.shares, self.edges[:-1])
+        scatter = ((sums - total[..., None] * batch_shares) ** 2).sum(axis=-1)
+        return total.round(DIGITS), np.sqrt(scatter * count / max(count - 1, 1)).round(DIGITS)
 
     def split(self, first: int | None = None) -> tuple[slice, slice] | None:
-        """The `first` models, or half, and the rest; None for an exact set or a handful."""
-        count = len(self.weights)
-        if self.exact or count < FEWEST_TO_SPLIT:
+        """The `first` models with any weight, at most half, and the rest; None for a population or a few."""
+        if self.is_population or self.effective_size < FEWEST_DRAWS:
             return None
-        cut = min(first or count, count // 2)
+        used = np.flatnonzero(self.shares)
+        cut = int(used[min(first or len(used), len(used) // 2)])
         return slice(cut), slice(cut, None)
 
     def take(self, models: Any) -> "ModelWeights":
-        return ModelWeights(self.weights[models] / self.weights[models].sum(), self.exact)
+        return replace(self, shares=self.shares[models] / self.shares[models].sum())
 
 
-def read_weights(weights: Any, count: int) -> np.ndarray:
-    """The user's weights, scaled to sum to one; equal by default."""
-    given = np.ones(count) if weights is None else np.asarray(weights, dtype=float)
-    if given.shape != (count,) or not np.isfinite(given).all() or (given < 0).any() or not given.any():
-        raise ValueError(f"weights must be {count} non-negative numbers, not all zero; got {weights!r}.")
+def read_shares(weights: Any, count: int, each: str, names: Collection = ()) -> np.ndarray:
+    """The user's `weights`, in order or by their `names`, scaled to sum to one; equal by default."""
+    if isinstance(weights, Mapping):
+        if weights.keys() != set(names):
+            raise ValueError(
+                f"weights names {list(weights)}, but the {each}s are {list(names)}. Give each a weight."
+            )
+        weights = [weights[name] for name in names]
+    given = read_weights(weights, count, "weights", each)
+    given = given / given.max()
     return given / given.sum()

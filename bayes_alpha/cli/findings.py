@@ -131,9 +131,9 @@ def _notes(audit: Audit) -> list[str]:
         CLOSED_FORM in audit.beliefs
         and not (record := ba.diagnose(audit.beliefs[CLOSED_FORM])).gaussian_sound
     ):
-        # The record's last note is its remedy, which speaks of Python functions.
+        problems = " ".join(note for note in record.notes if "ba." not in note)  # the others speak of Python
         notes.append(
-            f"The closed form is only rough on these data. {' '.join(record.notes[:-1])} Go by the backtest, "
+            f"The closed form is only rough on these data. {problems} Go by the backtest, "
             "and consider --path pymc or a larger --penalty."
         )
     return notes + [f"Warning: {message}" for message in audit.warnings]

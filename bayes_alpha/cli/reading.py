@@ -10,8 +10,8 @@ import duckdb
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
+from bayes_alpha._util.arguments import listing
 from bayes_alpha.cli.text import matching, printable
-from bayes_alpha.tables.rows import listing
 
 MOST_BYTES, MOST_COLUMNS, MOST_CELLS = 100_000_000, 1000, 10_000_000
 LONGEST_LINE = 100_000

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayes_alpha._util.arguments import listing
 from bayes_alpha.cli.columns import MOST_CATEGORIES, Column
 from bayes_alpha.cli.reading import Cells
 from bayes_alpha.cli.text import counted, matching
-from bayes_alpha.tables.rows import listing
 
 FEWEST_ROWS, FEWEST_IN_CLASS, MOST_CLASSES = 20, 5, 20
 MOST_COEFFICIENTS, MOST_ENCODED_CELLS = 1000, 30_000_000

@@ -1,6 +1,7 @@
 """Requested against achieved, on defenders that are really retrained."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -9,17 +10,18 @@ import pandas as pd
 import xarray as xr
 from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
-from bayes_alpha._util.arrays import require_count
+from bayes_alpha._util.arguments import generator, new_seed, require_count
 from bayes_alpha._util.progress import tracked
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.beliefs.weights import read_weights
+from bayes_alpha.beliefs.weights import read_shares
 from bayes_alpha.evaluation.summary import summarise
-from bayes_alpha.evaluation.trial import GROUPS, Trial
+from bayes_alpha.evaluation.trial import GROUPS, Outcome, Trial
 from bayes_alpha.inference import gaussian
-from bayes_alpha.inference.refit.resampler import Resampler, new_seed, retrained
+from bayes_alpha.inference.refit.refits import retrained
+from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models.losses import Squared
+from bayes_alpha.models.pipelines import estimator_type
 from bayes_alpha.solvers.solve import read_levels
 from bayes_alpha.tables.coordinates import storable
 from bayes_alpha.tables.labels import read_labels
@@ -74,7 +76,7 @@ def backtest(
         The defenders' cut-off.
     n_jobs : int, optional
         For joblib.
-    random_state : int or Generator, optional
+    random_state : int, Generator or RandomState, optional
     progressbar : bool
     **solve_kwargs
         For `solve`. A `target` or a `direction` may have an entry for each row of X.
@@ -84,10 +86,10 @@ def backtest(
     xarray.Dataset
         Over `alpha`, and over `belief` for a mapping: `requested`; `achieved` among the solved rows, with its
         `standard_error` and its `scatter` between surrogates; `class_achieved` for each true class;
-        `defender_achieved` for a set of defenders; the shares `solved`, `already` and `unreachable`; and the
-        median `distance`.
+        `defender_achieved` for a set of defenders; the shares `solved`, `already` and `unreachable`; the
+        median `distance`; and the number of repeats that `failed`, because no belief could be made.
     """
-    rng, levels = np.random.default_rng(random_state), read_levels(alpha)
+    rng, levels = generator(random_state), read_levels(alpha)
     everything = Resampler.of(estimator, X, y, threshold)
     n_test = min(300, everything.size // 4) if n_test is None else n_test
     require_count(n_test, "n_test", 1)
@@ -117,7 +119,7 @@ def backtest(
             )
 
     def population(model: Any) -> Resampler:
-        return Resampler.of(model, take_rows(everything.table, rest), everything.y[rest], threshold)
+        return Resampler.of(model, everything.table, everything.y, threshold).take(rest)
 
     names, kinds, weights = _read_defenders(estimator if defender is None else defender)
     judges = []
@@ -130,7 +132,8 @@ def backtest(
         judges.append([(among(slice(a, b)), (b - a) / count) for a, b in pairwise(edges)])
 
     classes = judges[0][0][0].classes
-    truth = everything.y[test] if is_classifier(estimator) else everything.y[test] > Squared().cut(threshold)
+    truth = everything.y[test]
+    truth = truth > Squared().cut(threshold) if estimator_type(estimator) == "regressor" else truth
     trial = Trial(
         population(estimator),
         take_rows(everything.table, test),
@@ -143,9 +146,9 @@ def backtest(
         {name: take_rows(value, test) for name, value in by_row.items()},
     )
     runs = Parallel(n_jobs, return_as="generator")(delayed(trial.run)(new_seed(rng)) for _ in range(repeats))
-    result = summarise(
-        trial, list(tracked(runs, repeats, "Backtesting", shown=progressbar)), weights, len(classes)
-    )
+    outcomes = list(tracked(runs, repeats, "Backtesting", shown=progressbar))
+    _report_failures(outcomes, int(n_train))
+    result = summarise(trial, outcomes, weights, len(classes))
     result = result.assign_coords(
         {"belief": list(map(str, makers)), "class": storable(pd.Index(classes)), "defender": names}
     )
@@ -156,9 +159,24 @@ def backtest(
     return result if isinstance(belief, Mapping) else result.squeeze("belief", drop=True)
 
 
+def _report_failures(outcomes: list[list[Outcome]], n_train: int) -> None:
+    """Warn of the repeats in which no belief could be made, and refuse if that is all of them."""
+    for repeats in zip(*outcomes, strict=True):
+        if failures := [outcome.failure for outcome in repeats if outcome.failure is not None]:
+            share = f"{len(failures)} of {len(repeats)} resamples of {n_train:,} rows"
+            message = f"On {share}, no belief could be made: {failures[0]}"
+            if len(failures) == len(repeats):
+                raise ValueError(message)
+            warnings.warn(
+                f"{message} They are counted in `failed`, and left out of the rest.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+
+
 def _read_defenders(defender: Any) -> tuple[list[str], list[tuple[Any, Any]], np.ndarray]:
     """Names, (estimator, hyperprior) pairs and weights."""
-    if hasattr(defender, "fit"):
+    if hasattr(defender, "fit") or not isinstance(defender, Iterable):
         defender = [defender]
     if isinstance(defender, set | frozenset):
         defender = sorted(defender, key=repr)  # a set has no order that repeats
@@ -166,11 +184,11 @@ def _read_defenders(defender: Any) -> tuple[list[str], list[tuple[Any, Any]], np
         defender = list(defender.items())
     named = defender if isinstance(defender, Mapping) else dict(enumerate(defender))
     entries = [entry if isinstance(entry, tuple | list) else (entry,) for entry in named.values()]
-    if not all(hasattr(entry[0], "fit") for entry in entries):
+    if not entries or not all(hasattr(entry[0], "fit") for entry in entries):
         raise TypeError(
             "defender must be an estimator, or a list or mapping of estimators or (estimator, weight) pairs."
         )
-    weights = read_weights([entry[1] if len(entry) > 1 else 1 for entry in entries], len(entries))
+    weights = read_shares([entry[1] if len(entry) > 1 else 1 for entry in entries], len(entries), "defender")
     return (
         list(map(str, named)),
         [(entry[0], entry[2] if len(entry) > 2 else None) for entry in entries],

@@ -9,8 +9,11 @@ from numpy.typing import ArrayLike
 
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.base import require_named_beliefs
+from bayes_alpha.beliefs.structure import halves, likeliest
 from bayes_alpha.evaluation.judging import chosen_points, ratio
-from bayes_alpha.solvers import solve
+from bayes_alpha.solvers.judging import require_enough_draws
+from bayes_alpha.solvers.solve import read_levels, solve
+from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import read_goal
 
 
@@ -39,9 +42,11 @@ def compare(
     target = solve_kwargs.get("target")
     if y is None and target is None:
         first = next(iter(beliefs.values()))
-        y = first.classes[first.likeliest(first.schema.encode(first.schema.read(X).values))]
-    halves = [belief.halves() for belief in beliefs.values()]
-    results = [solve(crafter, X, y, alpha=alpha, **solve_kwargs) for crafter, _ in halves]
+        y = first.classes[likeliest(first, reencoded(first.schema, X))]
+    split = [halves(belief) for belief in beliefs.values()]
+    for belief, (crafter, _) in zip(beliefs.values(), split, strict=True):
+        require_enough_draws(crafter, read_levels(alpha).max(), used=1 if crafter is belief else 0.5)
+    results = [solve(crafter, X, y, alpha=alpha, **solve_kwargs) for crafter, _ in split]
     common = np.logical_and.reduce([result["status"].values == "solved" for result in results])
     count, level = common.sum(axis=0), np.nonzero(common)[1]
 
@@ -53,7 +58,7 @@ def compare(
         goal = read_goal(belief.classes, len(common), y, target)
         assert goal is not None
         for i, result in enumerate(results):
-            judge = halves[j][1] if i == j else belief
+            judge = split[j][1] if i == j else belief
             chance, mcse = judge.success(*chosen_points(judge, result, common, goal))
             rate[i, j] = mean(chance)
             # All rows meet the same draws, so their Monte Carlo errors are not assumed to average out.

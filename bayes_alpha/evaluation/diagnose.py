@@ -1,6 +1,7 @@
 """Presenting a belief's record."""
 
 from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.base import require_belief
 from bayes_alpha.beliefs.record import Diagnostics
 
 
@@ -12,8 +13,5 @@ def diagnose(belief: Belief) -> Diagnostics:
     Diagnostics
         Print it, or read `converged`, `gaussian_sound`, `measures` and `notes`.
     """
-    if not isinstance(belief, Belief):
-        raise TypeError(
-            f"diagnose takes a belief, not {type(belief).__name__}. Make one with ba.gaussian(model, X, y)."
-        )
+    require_belief(belief, "diagnose")
     return belief.record

@@ -5,6 +5,7 @@ import xarray as xr
 
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs import Belief
+from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.rows import as_table, take_rows
 
@@ -12,7 +13,7 @@ from bayes_alpha.tables.rows import as_table, take_rows
 def chosen_points(judge: Belief, result: xr.Dataset, chosen: np.ndarray, goal: Goal) -> tuple[Matrix, Goal]:
     """The points where `chosen` (row, alpha) holds, in its order, encoded for `judge`, with their goals."""
     table = take_rows(as_table(result["x_adv"]), np.flatnonzero(chosen))
-    return judge.schema.encode(judge.schema.read(table).values), goal.take(np.nonzero(chosen)[0])
+    return reencoded(judge.schema, table), goal.take(np.nonzero(chosen)[0])
 
 
 def ratio(total: np.ndarray, count: np.ndarray) -> np.ndarray:

@@ -24,7 +24,9 @@ def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, clas
     achieved = ratio(flipped.sum(axis=(0, 2)), total)
 
     deviations = flipped - achieved[:, None] * solved
-    of_surrogates = ratio((deviations.sum(axis=2) ** 2).sum(axis=0) * len(runs), (len(runs) - 1) * total**2.0)
+    failed = np.sum([[outcome.failure is not None for outcome in run] for run in runs], axis=0)
+    repeats = (len(runs) - failed)[:, None]
+    of_surrogates = ratio((deviations.sum(axis=2) ** 2).sum(axis=0) * repeats, (repeats - 1) * total**2.0)
     of_rows = ratio((deviations.sum(axis=0) ** 2).sum(axis=1), total**2.0)
     by_group = ratio(flips.sum(axis=(0, 4), dtype=float), total[:, None, None])
     by_kind, groups = np.einsum("bdga,dg->bda", by_group, shares), np.count_nonzero(shares, axis=1)
@@ -41,7 +43,8 @@ def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, clas
         "requested": ("alpha", levels),
         "achieved": (dims, achieved),
         "standard_error": (dims, np.sqrt(of_surrogates + of_rows + of_defenders)),
-        "scatter": (dims, np.sqrt(of_surrogates * len(runs))),
+        "scatter": (dims, np.sqrt(of_surrogates * repeats)),
+        "failed": ("belief", failed),
         "class_achieved": (("belief", "class", "alpha"), ratio(*by_class)),
         "defender_achieved": (("belief", "defender", "alpha"), by_kind),
         **{str(name): (dims, portions[:, i]) for i, name in enumerate(STATUSES)},

@@ -1,7 +1,6 @@
 """One repeat of a backtest: fit a surrogate, craft with each belief, and meet the defenders."""
 
 import inspect
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +9,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayes_alpha._util.arguments import new_seed
+from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.evaluation.judging import chosen_points
-from bayes_alpha.inference.members import Member
-from bayes_alpha.inference.refit.resampler import Resampler, new_seed
+from bayes_alpha.inference.refit.resampler import Resampler
+from bayes_alpha.models import read_model
 from bayes_alpha.solvers import solve
 from bayes_alpha.solvers.result import STATUSES
 from bayes_alpha.tables.labels import Goal, read_labels
+from bayes_alpha.tables.polars_frames import as_given
 from bayes_alpha.tables.rows import take_rows
 
 GROUPS = 10  # of defenders, whose scatter gives their share of the standard error
@@ -33,11 +35,14 @@ class Outcome:
     statuses : (3, n, A) bool array
         In the order of STATUSES; all false for a row that was not used.
     distance : (rows used, A) array
+    failure : str or None
+        Why no belief could be made of this resample, as when it is separated.
     """
 
     flips: np.ndarray
     statuses: np.ndarray
     distance: np.ndarray
+    failure: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +62,17 @@ class Trial:
     def run(self, seed: int) -> list[Outcome]:
         rng, source = np.random.default_rng(seed), self.population
         rows = source.draw(self.n_train, rng)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # fitting the defenders has given each of them once
-            fitted = source.fit(rows, {}, new_seed(rng))
-        member = Member.of(fitted, source.threshold)
+        try:
+            with quiet():  # fitting the defenders has given each warning once
+                fitted = source.fit(rows, {}, new_seed(rng))
+        except ValueError as error:
+            return [self._failed(error)] * len(self.makers)
+        surrogate = read_model(fitted, source.threshold, source.table)
         goal = Goal(self.labels, targeted=False)
         if (target := (self.options | self.by_row).get("target")) is not None:
-            goal = Goal(read_labels(member.classes, len(self.labels), target, "target"), targeted=True)
+            goal = Goal(read_labels(surrogate.classes, len(self.labels), target, "target"), targeted=True)
         used = np.flatnonzero(
-            (member.decisions(self.test) == self.labels) & ~(goal.targeted & (goal.label == self.labels))
+            (surrogate.decisions(self.test) == self.labels) & ~(goal.targeted & (goal.label == self.labels))
         )
         options = self.options | {name: take_rows(value, used) for name, value in self.by_row.items()}
         offered = {
@@ -77,12 +84,25 @@ class Trial:
         outcomes = []
         for make in self.makers:
             try:
-                made = make(fitted, take_rows(source.table, rows), source.y[rows], **_accepted(make, offered))
+                made = make(
+                    fitted,
+                    as_given(take_rows(source.table, rows)),
+                    source.y[rows],
+                    **_accepted(make, offered),
+                )
             except ValueError as error:
-                raise ValueError(f"On a resample of {self.n_train:,} rows: {error}") from error
-            result = solve(made, take_rows(self.test, used), member.classes[self.labels[used]], **options)
+                outcomes.append(self._failed(error))
+                continue
+            result = solve(made, take_rows(self.test, used), surrogate.classes[self.labels[used]], **options)
             outcomes.append(self._judge(result, goal.take(used), used))
         return outcomes
+
+    def _failed(self, error: ValueError) -> Outcome:
+        shape = len(self.labels), len(self.options["alpha"])
+        flips = np.zeros((len(self.judges), GROUPS, *shape), np.float32)
+        return Outcome(
+            flips, np.zeros((len(STATUSES), *shape), dtype=bool), np.empty((0, shape[1])), str(error)
+        )
 
     def _judge(self, result: xr.Dataset, goal: Goal, used: np.ndarray) -> Outcome:
         statuses = np.zeros((len(STATUSES), len(self.labels), result.sizes["alpha"]), dtype=bool)

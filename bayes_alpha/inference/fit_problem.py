@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import combinations_with_replacement
 
@@ -9,10 +10,11 @@ import numpy as np
 from scipy import linalg
 
 from bayes_alpha._util.arrays import blocks, dense
+from bayes_alpha._util.threads import threads_for
 from bayes_alpha.models import Surrogate
 from bayes_alpha.tables.schema import standard_deviations
 
-CACHED_ELEMENTS = 2**24
+CACHED_ELEMENTS = 2**24  # working rows up to 128 MB are kept; a longer table would double in memory
 
 
 class FitProblem:
@@ -50,6 +52,10 @@ class FitProblem:
         return np.hstack([intercept + slopes @ self.centre[:, None], slopes * self.unit])[
             :, 1 - self.lead :
         ].ravel()
+
+    def threads(self) -> AbstractContextManager:
+        """The BLAS threads that suit forming its Hessian."""
+        return threads_for(self.n * self.size**2)
 
     def refitted(self, estimate: np.ndarray, **objective: np.ndarray) -> "FitProblem":
         """The same rows with other coefficients (D,), fitted with another `ridge`, say."""

@@ -1,17 +1,23 @@
 """Beliefs made of fitted models: linear draws if their scores prove affine, and else black boxes."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.beliefs.mixture import common_schema
+from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.record import Diagnostics
-from bayes_alpha.beliefs.weights import ModelWeights, read_weights
-from bayes_alpha.inference.members import LinearMember, Member, belief_of, statsmodels_member
-from bayes_alpha.models.stats import is_statsmodels
+from bayes_alpha.beliefs.weights import ModelWeights, read_shares
+from bayes_alpha.inference.assemble import belief_of
+from bayes_alpha.models import FittedModel, read_model
+from bayes_alpha.models.linear import linear_coefficients
+from bayes_alpha.models.reading import says_what_it_gives, says_what_it_takes
+from bayes_alpha.tables.common import common_schema
+from bayes_alpha.tables.labels import require_same_classes
+from bayes_alpha.tables.probing import check_rows
+from bayes_alpha.tables.schema import Schema
 
 
 def from_models(models: Any, weights: Any = None, *, threshold: float | None = None, X: Any = None) -> Belief:
@@ -19,15 +25,16 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
 
     Parameters
     ----------
-    models : sequence of fitted models
-        Anything with scikit-learn's `predict`, or linear statsmodels results.
-    weights : sequence, optional
+    models : fitted model, or a sequence or mapping of them
+        Anything with scikit-learn's `predict`; statsmodels results; a native booster; or a function from a
+        table to labels, probabilities or numbers.
+    weights : sequence or mapping, optional
         Equal by default.
     threshold : float, optional
         A probability for classifiers, a value for regressors.
     X : table, optional
-        Rows like those that the models were fitted on. They give the features' spread, and the categories of
-        a model that has no encoder to read them from.
+        Rows like those that the models were fitted on. They give the features' spread, which are whole
+        numbers or dummies, and the categories of a model that has no encoder to read them from.
 
     Returns
     -------
@@ -35,49 +42,59 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
         The models are the whole distribution, so `mcse` is zero. Models that are not linear are kept, not
         copied, so do not refit them afterwards.
     """
-    if isinstance(models, Mapping):
-        weights = [weights[name] for name in models] if isinstance(weights, Mapping) else weights
-        models = models.values()
-    models = [models] if hasattr(models, "predict") else list(models)
+    if not isinstance(models, Mapping):
+        is_one = hasattr(models, "predict") or isinstance(models, str) or not isinstance(models, Iterable)
+        models = dict(enumerate([models] if is_one else models))
     if not models:
         raise ValueError("from_models needs at least one fitted model.")
-    ballot = ModelWeights(read_weights(weights, len(models)), exact=True)
-    members = [
-        statsmodels_member(m, threshold) if is_statsmodels(m) else Member.of(m, threshold) for m in models
-    ]
-    members = _with_classes(members, X)
-    for i, member in enumerate(members):
-        if member.classes.tolist() != members[0].classes.tolist():
-            raise ValueError(
-                f"Model {i} has the classes {member.classes.tolist()}, "
-                f"but the first has {members[0].classes.tolist()}. "
-                "Fit all of them on the same labels."
-            )
-    if X is None:  # a model that does not say what it takes is given the rows of those that do
-        telling = [m for m in members if hasattr(m.model, "n_features_in_") or isinstance(m, LinearMember)]
-        schema = common_schema({f"model {i}": m.own_schema() for i, m in enumerate(telling or members)})
-        values = np.zeros((1, schema.size))
-    else:
-        kinds = {repr(member.model): member for member in members}
-        schema = common_schema({name: member.schema_of(X)[0] for name, member in kinds.items()})
-        values = schema.read(X).values
-    coefficients = []
-    for member in members:
-        coefficients.append(member.coefficients(schema, values))
-        if coefficients[-1] is None:
+    shares = read_shares(weights, len(models), "model", names=models)
+    distinct = {id(model): model for model in models.values()}
+    read, schema, values = _read(distinct, threshold, X)
+    require_same_classes({name: read[id(model)].classes for name, model in models.items()}, "model")
+
+    linear: dict[int, np.ndarray] = {}
+    for key, each in read.items():
+        if (found := linear_coefficients(each, schema, values)) is None:
             break
-    belief = belief_of(members, None if coefficients[-1] is None else np.array(coefficients), ballot, schema)
-    return belief.replacing(record=Diagnostics(f"{len(members)} fitted models"))
+        linear[key] = found
+    coefficients = np.array([linear[id(m)] for m in models.values()]) if len(linear) == len(read) else None
+    fitted = [read[id(model)] for model in models.values()]
+    belief = belief_of(
+        fitted, coefficients, ModelWeights(shares, is_population=True, are_fitted=True), schema
+    )
+    kind = "black boxes" if coefficients is None else "linear scores"
+    return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, as {kind}"))
 
 
-def _with_classes(members: list[Member], X: Any) -> list[Member]:
-    """A model with only `predict` takes the classes of the others, or failing that those that it gives X."""
-    silent = [m.threshold is None and not hasattr(m.model, "classes_") and type(m) is Member for m in members]
-    known = [member.classes for member, quiet in zip(members, silent, strict=True) if not quiet]
-    if not known and X is not None:
-        given = np.unique([member.model.predict(X) for member in members])
-        known = [given] if len(given) > 1 else []
-    return [
-        replace(m, classes=known[0]) if quiet and known else m
-        for m, quiet in zip(members, silent, strict=True)
-    ]
+def _read(
+    models: dict[int, Any], threshold: float | None, X: Any
+) -> tuple[dict[int, FittedModel], Schema, Matrix]:
+    """The models, the schema of the rows that all accept, and some such rows as values.
+
+    A model that does not say what it gives or takes is given the classes or the rows of those that do.
+    """
+    read: dict[int, FittedModel] = {}
+    described: dict[str, tuple[Schema, Matrix]] = {}
+    rows, classes, places = X, None, {key: i for i, key in enumerate(models)}
+    for key in sorted(
+        models, key=lambda k: (not says_what_it_takes(models[k]), not says_what_it_gives(models[k]))
+    ):
+        is_lent = X is None and described and not says_what_it_takes(models[key])
+        if is_lent:
+            schema, values = next(iter(described.values()))
+            rows = schema.table(check_rows(schema, values))
+        read[key] = fitted = read_model(models[key], threshold, rows, classes)
+        classes = fitted.classes
+        if not is_lent:
+            described[f"model {places[key]}"] = fitted.describe(X)
+    schema = common_schema({name: own for name, (own, _) in described.items()})
+    if X is not None:
+        return read, schema, schema.read(X).values
+    own, values = max(described.values(), key=lambda pair: pair[0].has_table)
+    return (
+        read,
+        schema,
+        schema.read(own.table(values)).values
+        if own.has_table
+        else 1.0 * schema.is_number[None, : schema.size],
+    )

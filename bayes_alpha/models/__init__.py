@@ -1,20 +1,7 @@
-"""A fitted scikit-learn or statsmodels model as one record: loss, penalty, weights, encoding."""
+"""The one reader of a fitted model: its decisions and classes, its structure, and its objective."""
 
-from typing import Any
+from bayes_alpha.models.fitted import FittedModel, UnsupportedModel
+from bayes_alpha.models.reading import read_model, read_surrogate
+from bayes_alpha.models.surrogate import Surrogate
 
-from bayes_alpha.models.scikit import read_scikit
-from bayes_alpha.models.stats import is_statsmodels, read_statsmodels
-from bayes_alpha.models.surrogate import Surrogate, UnsupportedModel
-
-__all__ = ["Surrogate", "UnsupportedModel", "read_surrogate"]
-
-
-def read_surrogate(
-    model: Any, X: Any, y: Any, *, threshold: float | None = None, sample_weight: Any = None
-) -> Surrogate:
-    """Read a fitted model together with the data that it was fitted on."""
-    if not is_statsmodels(model):
-        return read_scikit(model, X, y, threshold, sample_weight)
-    if sample_weight is not None:
-        raise ValueError("A statsmodels model carries its own weights. Leave sample_weight out.")
-    return read_statsmodels(model, X, y, threshold)
+__all__ = ["FittedModel", "Surrogate", "UnsupportedModel", "read_model", "read_surrogate"]

@@ -1,126 +1,160 @@
 """Reading scikit-learn's linear models: each spells its objective differently."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import linear_model as lm
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import check_is_fitted
 
-from bayes_alpha.models.encoding import (
+from bayes_alpha._util.arrays import Matrix
+from bayes_alpha._util.threads import quiet
+from bayes_alpha.models.classifiers import Classifier
+from bayes_alpha.models.columns import schema_for, training_table
+from bayes_alpha.models.encoding import Encoding, encode
+from bayes_alpha.models.fitted import UnsupportedModel
+from bayes_alpha.models.linear import agrees, own_coefficients
+from bayes_alpha.models.losses import Classification, Logit, Loss, Multinomial, Squared
+from bayes_alpha.models.pipelines import (
+    Preprocessing,
     branches,
     column_groups,
-    encode,
+    decides_as_documented,
     flat_steps,
-    schema_for,
+    is_sampler,
     standardised_columns,
-    training_table,
 )
-from bayes_alpha.models.losses import Classification, Logit, Loss, Multinomial, Squared
-from bayes_alpha.models.surrogate import Penalty, Surrogate, UnsupportedModel, split_weights
+from bayes_alpha.models.predictors import read_regressor
+from bayes_alpha.models.surrogate import Penalty, Surrogate, split_weights
 from bayes_alpha.tables.labels import read_labels, read_responses
 
-
-@dataclass(frozen=True)
-class Steps:
-    """Fitted transformers, applied in order."""
-
-    steps: tuple
-
-    def __call__(self, table: Any) -> Any:
-        for step in self.steps:
-            table = step.transform(table)
-        return table
-
-    def names(self) -> Any:
-        names = None
-        try:
-            for step in self.steps:
-                names = step.get_feature_names_out(names)
-        except (AttributeError, ValueError):
-            return None
-        return names
-
-
-def require_fitted(model: Any) -> None:
-    if not hasattr(model, "predict") or isinstance(model, type):
-        raise UnsupportedModel(
-            f"Expected a fitted scikit-learn or statsmodels model, not {type(model).__name__}."
-        )
-    try:
-        if hasattr(model, "__sklearn_tags__"):
-            check_is_fitted(model)
-    except NotFittedError:
-        raise NotFittedError(
-            f"This {type(model).__name__} is not fitted. Call its fit(X, y) first."
-        ) from None
+ANY_ESTIMATOR = "Use ba.bootstrap(estimator, X, y), which takes any estimator."
 
 
 def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weight: Any) -> Surrogate:
-    require_fitted(model)
     *before, final = flat_steps(model)
+    if samplers := [type(step).__name__ for step in before if is_sampler(step)]:
+        raise UnsupportedModel(
+            f"The step {samplers[0]} changes the training rows, so the objective is unknown. {ANY_ESTIMATOR}"
+        )
     table = training_table(model, X)
     n = table.shape[0]
     counts, weights = split_weights(sample_weight, n)
     loss, penalty, tolerance = _objective(final, n, float(counts @ weights))
     cut = loss.cut(threshold)
-    # A target encoder gives other columns while it is fitted than afterwards, so the minimum cannot be
-    # checked.
+    # A target encoder gives other columns while it is fitted than afterwards, which hides the minimum.
     chains = (chain for _, chain in branches(model, np.arange(table.shape[1])))
     if any(hasattr(step, "target_mean_") for chain in chains for step in chain):
         tolerance = None
-
-    steps = Steps(tuple(before))
-    encoding, design = encode(
-        schema_for(model, table), table, steps if before else None, column_groups(model, table.shape[1])
+    encoding, design = _encoding(
+        model, table, has_free_intercept=final.fit_intercept and not penalty.intercept
     )
-    standardised = standardised_columns(model, table.shape[1], design.shape[1])
-    # A scaler also centres afresh, which only a free intercept absorbs.
-    if before and (not final.fit_intercept or penalty.intercept):
-        standardised = None
-    encoding = replace(encoding, standardised=standardised, names=steps.names())
 
-    slopes = np.atleast_2d(final.coef_.toarray() if hasattr(final.coef_, "toarray") else final.coef_)
-    coefficients = np.column_stack([np.broadcast_to(final.intercept_, len(slopes)), slopes]).astype(float)
-    classes, class_weights = np.array([0, 1]), None
+    classes, class_weights, given = np.array([0, 1]), None, counts * weights
     if isinstance(loss, Classification):
         classes = final.classes_
-        labels = read_labels(classes, n, y)
-        response = loss.responses[:, labels]
-        coefficients = loss.responses @ coefficients if len(classes) > 2 else coefficients
-        if (totals := np.bincount(labels, counts, len(classes))).min() == 0:
-            raise ValueError(
-                f"y has no row of the class {classes.tolist()[totals.argmin()]!r}. "
-                "Pass the model's training data."
-            )
+        labels = _labels(classes, y, counts)
+        response, target = loss.responses[:, labels], classes[labels]
         if final.class_weight is not None:
-            given = None if isinstance(final, lm.SGDClassifier) else counts * weights
+            counted = None if isinstance(final, lm.SGDClassifier) else given
             class_weights = compute_class_weight(
-                final.class_weight, classes=classes, y=classes[labels], sample_weight=given
+                final.class_weight, classes=classes, y=target, sample_weight=counted
             )
             weights = weights * class_weights[labels]
-    elif len(slopes) > 1:
-        raise UnsupportedModel("This regressor has several outputs. Fit one for the output that decides.")
     else:
-        response = read_responses(n, y)[None]
-
-    noisy = isinstance(final, lm.SGDClassifier)
-    fitted = (
-        coefficients,
-        design,
-        response,
-        counts,
-        weights,
-        classes,
-        encoding,
-        cut,
-        class_weights,
-        tolerance,
-        noisy,
+        read_regressor(final, threshold)
+        target = read_responses(n, y)
+        response = target[None]
+    if not decides_as_documented(model):
+        _require_linear_decisions(model, table, threshold, encoding, cut)
+    return Surrogate(
+        loss=loss,
+        penalty=penalty,
+        fit_intercept=bool(final.fit_intercept),
+        coefficients=_coefficients(final, loss),
+        design=design,
+        response=response,
+        counts=counts,
+        weights=weights,
+        classes=classes,
+        encoding=encoding,
+        cut=cut,
+        class_weights=class_weights,
+        tolerance=tolerance,
+        refit=partial(_refit, final, loss, design, target, None if sample_weight is None else given),
+        noisy=isinstance(final, lm.SGDClassifier),
     )
-    return Surrogate(loss, penalty, bool(final.fit_intercept), *fitted)
+
+
+def is_one_fit(model: Any) -> bool:
+    """Whether fitting a model's last step does nothing but minimise a known, smooth objective."""
+    *before, final = flat_steps(model)
+    return (
+        type(final) in (lm.LogisticRegression, lm.Ridge, lm.LinearRegression)
+        and not getattr(final, "positive", False)
+        and not any(name.split("__")[-1] == "cv" for name in model.get_params())
+        and not any(map(is_sampler, before))
+        and decides_as_documented(model)
+    )
+
+
+def balances_classes(model: Any) -> bool:
+    """Whether each fit weights its own classes equally."""
+    return getattr(flat_steps(model)[-1], "class_weight", None) == "balanced"
+
+
+def _encoding(model: Any, table: Any, *, has_free_intercept: bool) -> tuple[Encoding, Matrix]:
+    steps, size = Preprocessing(tuple(flat_steps(model)[:-1])), table.shape[1]
+    schema = schema_for(model, table)
+    encoding, design = encode(schema, table, steps if steps.steps else None, column_groups(model, size))
+    standardised = standardised_columns(model, size, design.shape[1])
+    if not steps.steps:
+        return replace(encoding, standardised=standardised), design
+    # A scaler also centres afresh, which only a free intercept absorbs.
+    return replace(
+        encoding, standardised=standardised if has_free_intercept else None, names=steps.names()
+    ), design
+
+
+def _labels(classes: np.ndarray, y: Any, counts: np.ndarray) -> np.ndarray:
+    labels = read_labels(classes, len(counts), y)
+    if (totals := np.bincount(labels, counts, len(classes))).min() == 0:
+        raise ValueError(
+            f"y has no row of the class {classes.tolist()[totals.argmin()]!r}. "
+            "Pass the model's training data."
+        )
+    return labels
+
+
+def _coefficients(final: Any, loss: Loss) -> np.ndarray:
+    coefficients = own_coefficients(final)
+    return loss.responses @ coefficients if isinstance(loss, Multinomial) else coefficients
+
+
+def _refit(final: Any, loss: Loss, design: Matrix, target: np.ndarray, sample_weight: Any) -> np.ndarray:
+    with quiet():
+        return _coefficients(clone(final).fit(design, target, sample_weight=sample_weight), loss)
+
+
+def _require_linear_decisions(
+    model: Any, table: Any, threshold: float | None, encoding: Encoding, cut: float
+) -> None:
+    """Refuse a model with a `predict` of its own, unless that follows its coefficients."""
+    final = flat_steps(model)[-1]
+    fitted = (
+        Classifier.of(model, threshold) if hasattr(final, "classes_") else read_regressor(model, threshold)
+    )
+    coefficients = own_coefficients(final)
+    coefficients[:, 0] -= cut
+    schema, values = encoding.schema, encoding.schema.read(table).values
+    coefficients = coefficients if encoding.matrix is None else coefficients @ encoding.matrix.T
+    if not encoding.is_affine or not agrees(coefficients, fitted, schema, values):
+        raise UnsupportedModel(
+            f"This {type(model).__name__} has a predict of its own, which cannot be shown to follow its "
+            f"coefficients. {ANY_ESTIMATOR}"
+        )
 
 
 def _objective(model: Any, n_rows: int, total_weight: float) -> tuple[Loss, Penalty, float | None]:
@@ -144,8 +178,7 @@ def _objective(model: Any, n_rows: int, total_weight: float) -> tuple[Loss, Pena
             )
             return Squared(), Penalty(strength * (1 - share), strength * share, per_row=True), None
     raise UnsupportedModel(
-        f"{model!r} is not a logistic or linear regression with a known objective. "
-        "Use ba.bootstrap(estimator, X, y), which takes any estimator."
+        f"{model!r} is not a logistic or linear regression with a known objective. {ANY_ESTIMATOR}"
     )
 
 

@@ -1,13 +1,21 @@
 """Reading statsmodels results, without importing statsmodels."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_alpha.models.encoding import Encoding, encode
+from bayes_alpha._util.arrays import Matrix
+from bayes_alpha.models.encoding import describe, encode
+from bayes_alpha.models.fitted import UnsupportedModel
+from bayes_alpha.models.formulas import (
+    Columns,
+    model_table,
+    own_classes,
+    split_constant,
+    without_dropped_rows,
+)
 from bayes_alpha.models.losses import (
     Classification,
     ComplementaryLogLog,
@@ -17,8 +25,8 @@ from bayes_alpha.models.losses import (
     Probit,
     Squared,
 )
-from bayes_alpha.models.surrogate import Penalty, Surrogate, UnsupportedModel, split_weights
-from bayes_alpha.tables.rows import as_table, take_rows
+from bayes_alpha.models.predictors import Predictor
+from bayes_alpha.models.surrogate import Penalty, Surrogate, split_weights
 from bayes_alpha.tables.schema import Schema
 
 LOSSES: dict[str, Loss] = {
@@ -33,49 +41,75 @@ def is_statsmodels(model: Any) -> bool:
     return type(model).__module__.startswith("statsmodels")
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The design's columns but its constant, from a table that is the design or from a formula's."""
+@dataclass(frozen=True, eq=False)
+class StatsmodelsModel(Predictor):
+    """Results that decide by their own `predict`. `order` (K,) puts their classes in rising order."""
 
-    kept: np.ndarray
-    spec: Any = None
+    order: np.ndarray
 
-    def __call__(self, table: Any) -> np.ndarray:
-        if self.spec is None:
-            return np.asarray(table, dtype=float)[:, self.kept]
-        try:
-            if hasattr(self.spec, "get_model_matrix"):
-                return np.asarray(self.spec.get_model_matrix(table, na_action="raise"), dtype=float)[
-                    :, self.kept
-                ]
-            import patsy
+    @classmethod
+    def of(cls, results: Any, threshold: float | None) -> "StatsmodelsModel":
+        model = results.model
+        _require_no_offset(model)
+        kind = type(getattr(model, "family", model)).__name__
+        if kind == "OrderedModel" or getattr(model, "exog", None) is None:
+            raise UnsupportedModel(
+                f"statsmodels' {kind} is not supported. Pass its predict as a lambda, with X."
+            )
+        if kind not in ("Binomial", "Logit", "Probit", "MNLogit"):
+            return cls(results, np.array([0, 1]), Squared().cut(threshold), np.arange(2))
+        classes = own_classes(model)
+        (Logit() if len(classes) == 2 else Multinomial(len(classes))).cut(threshold)
+        order = np.argsort(classes)
+        return cls(results, classes[order], threshold or 0.5, order)
 
-            return np.asarray(
-                patsy.build_design_matrices([self.spec], table, patsy.NAAction(NA_types=[]))[0]
-            )[:, self.kept]
-        except Exception as error:  # each formula engine has exceptions of its own
-            raise ValueError(f"The model's formula cannot take these rows: {error}") from error
+    def _ordered(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, self.order] if len(self.order) > 2 else scores * np.diff(self.order)
+
+    def score(self, table: Any) -> np.ndarray:
+        return self._ordered(super().score(table))
+
+    def linear_score(self, table: Any) -> np.ndarray:
+        model = self.model.model
+        design = Columns(np.arange(model.exog.shape[1]), getattr(model.data, "model_spec", None))(table)
+        scores = design @ np.asarray(self.model.params).reshape(design.shape[1], -1)
+        return self._ordered(np.pad(scores, [(0, 0), (1, 0)]) if len(self.order) > 2 else scores)
+
+    def prepared(self, table: Any) -> Any:
+        names = self.model.model.exog_names
+        is_design = (
+            isinstance(table, pd.DataFrame) and getattr(self.model.model.data, "model_spec", None) is None
+        )
+        if not is_design:
+            return table
+        return (table[names] if set(names) <= set(table.columns) else table).to_numpy(dtype=float)
+
+    def describe(self, X: Any = None) -> tuple[Schema, Matrix]:
+        schema, table, _ = model_table(self.model.model, X)
+        return describe(schema, table, lambda rows: self.linear_score(self.prepared(rows)))[:2]
 
 
 def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> Surrogate:
     """With X and y as None, the model's own data are taken."""
-    if not hasattr(results, "params"):
-        raise ValueError(f"This {type(results).__name__} is not fitted. Pass the result of its fit().")
     model = results.model
     loss = _loss(results)
     exog = np.asarray(model.exog, dtype=float)
-    constant = np.flatnonzero((np.ptp(exog, axis=0) == 0) & (exog[0] != 0))[:1]
-    kept = np.setdiff1d(np.arange(exog.shape[1]), constant)
-    X, y = (_without_dropped_rows(model, given) for given in (X, y))
-    encoding, design = _encoding(model, X, kept)
+    constant, kept = split_constant(exog)
+    X, y = (without_dropped_rows(model, given) for given in (X, y))
+    schema, table, columns = model_table(model, X)
+    encoding, design = encode(schema, table, columns)
+    if columns is not None:
+        names = [
+            model.exog_names[j] if columns.spec is not None else str(schema.layout.name(j)) for j in kept
+        ]
+        encoding = replace(encoding, names=names)
     if design.shape != (len(exog), len(kept)) or not np.allclose(design, exog[:, kept], rtol=1e-6, atol=1e-9):
         raise ValueError(
             f"X is not the data that this model was fitted on ({len(exog)} rows). "
             "Pass the same rows, in the same order."
         )
 
-    # `to_coefficients` takes the flattened parameters to (C, 1+m): the constant first, and contrasts for
-    # classes.
+    # From the flattened parameters to (C, 1+m): the constant first, and contrasts for classes.
     order = np.zeros((1 + len(kept), exog.shape[1]))
     order[0, constant], order[1 + np.arange(len(kept)), kept] = exog[0, constant], 1
     contrasts = loss.responses[:, 1:] if isinstance(loss, Multinomial) else np.ones((1, 1))
@@ -115,28 +149,19 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
     return Surrogate(loss, Penalty(), bool(len(constant)), *fitted, own_covariance=covariance)
 
 
-def _without_dropped_rows(model: Any, given: Any) -> Any:
-    """X or y without the rows that statsmodels left out for a missing cell, if it still has them."""
-    dropped = getattr(model.data, "missing_row_idx", [])
-    if given is None or not len(dropped) or len(given) != len(model.exog) + len(dropped):
-        return given
-    given = given if isinstance(given, pd.DataFrame) else np.asarray(given)
-    return take_rows(given, np.setdiff1d(np.arange(len(given)), dropped))
-
-
 def _loss(results: Any) -> Loss:
     model = results.model
     kind = type(model).__name__
     if kind == "GLM":
         kind = f"{type(model.family).__name__} {type(model.family.link).__name__}"
-    if "Regularized" in type(results).__name__ or type(results).__name__.startswith("L1"):
+    name = type(results).__name__
+    is_penalised = "Regularized" in name or name.startswith("L1") or getattr(results, "regularized", False)
+    if is_penalised or hasattr(results, "constraints"):
         raise UnsupportedModel(
-            "statsmodels' fit_regularized is not supported. Use scikit-learn's LogisticRegression."
+            "The results of fit_regularized and fit_constrained do not tell how another fit would scatter. "
+            "Use a plain fit(), scikit-learn's LogisticRegression, or ba.from_models."
         )
-    if any(np.any(getattr(model, name, None)) for name in ("offset", "exposure")):
-        raise UnsupportedModel(
-            "A model with an offset decides on more than its features. Make the offset a feature."
-        )
+    _require_no_offset(model)
     if kind == "MNLogit":
         return Multinomial(int(model.J)) if model.J > 2 else Logit()
     if kind not in LOSSES:
@@ -146,10 +171,17 @@ def _loss(results: Any) -> Loss:
     return LOSSES[kind]
 
 
+def _require_no_offset(model: Any) -> None:
+    if any(np.any(getattr(model, name, None)) for name in ("offset", "exposure")):
+        raise UnsupportedModel(
+            "A model with an offset decides on more than its features. Make the offset a feature."
+        )
+
+
 def _classes(model: Any, codes: np.ndarray, y: Any) -> np.ndarray:
     """The user's label for each of the model's codes."""
     if y is None or np.shape(y) == (len(codes), 2):
-        return np.arange(max(codes.max(), 1) + 1)
+        return own_classes(model)
     labels = np.ravel(y)
     first = np.unique(codes, return_index=True)[1]
     if len(labels) != len(codes) or len(set(labels[first])) < 2 or (labels[first][codes] != labels).any():
@@ -157,52 +189,3 @@ def _classes(model: Any, codes: np.ndarray, y: Any) -> np.ndarray:
             "y is not the response that this model was fitted on. Pass that one, in the same order."
         )
     return labels[first]
-
-
-def _encoding(model: Any, X: Any, kept: np.ndarray) -> tuple[Encoding, np.ndarray]:
-    spec = getattr(model.data, "model_spec", None)
-    names = [model.exog_names[j] for j in kept]
-    if spec is None:
-        table = as_table(model.data.orig_exog if X is None else X)
-        if isinstance(table, pd.DataFrame) and set(model.exog_names) <= set(table.columns):
-            table = table[model.exog_names]
-        if table.shape[1] != model.exog.shape[1] or len(kept) == table.shape[1]:
-            return encode(Schema.numeric(table.shape[1], getattr(table, "columns", None)), table, None)
-        fixed = frozenset(set(range(table.shape[1])) - set(kept.tolist()))
-        encoding, design = encode(replace(Schema.of(table), fixed=fixed), table, Columns(kept))
-        return replace(encoding, names=[str(encoding.schema.layout.name(j)) for j in kept]), design
-
-    frame = _without_dropped_rows(model, model.data.frame) if X is None else X
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(
-            "A formula reads columns by name. Pass X as the DataFrame that the model was fitted on."
-        )
-    terms = _terms(spec)
-    used = [name for name in frame.columns if any(_mentions(term, name) for term in terms)]
-    categories = {
-        j: list(levels)
-        for term, levels in terms.items()
-        for j, name in enumerate(used)
-        if levels is not None and _mentions(term, name) and frame[name].isin(levels).all()
-    }
-    encoding, design = encode(Schema.of(frame[used], categories), frame[used], Columns(kept, spec))
-    return replace(encoding, names=names), design
-
-
-def _terms(spec: Any) -> dict[str, Any]:
-    """The code of each factor of a formula, with its levels if it is categorical."""
-    if hasattr(spec, "factor_infos"):
-        return {factor.name(): info.categories for factor, info in spec.factor_infos.items()}
-    return {
-        str(factor): getattr(spec.factor_contrasts.get(factor), "levels", None) for factor in spec.factors
-    }
-
-
-def _mentions(code: str, name: Any) -> bool:
-    """Whether formula code uses a column: quoted, or as a word that is no call, attribute or keyword."""
-    word = re.escape(str(name))
-    bare = re.sub(r"(['\"`]).*?\1", "", code)
-    return code == name or bool(
-        re.search(rf"Q\(['\"]{word}['\"]\)|`{word}`", code)
-        or re.search(rf"(?<![\w.]){word}(?![\w(]|=[^=])", bare)
-    )

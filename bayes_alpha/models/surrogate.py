@@ -1,19 +1,19 @@
 """The objective that a model really minimised, and the data that it saw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayes_alpha._util.arrays import Matrix
+from bayes_alpha._util.arguments import is_number, read_weights
+from bayes_alpha._util.arrays import Matrix, affine, blocks, row_scores
 from bayes_alpha.models.encoding import Encoding
 from bayes_alpha.models.losses import Classification, Loss
 
 NO_PENALTY = 1e-6  # a ridge below this is a way of asking for none, as with C=1e12
-
-
-class UnsupportedModel(TypeError):
-    """The model is not a generalised linear one with a known objective."""
+FAR_NEARER = 1000  # two runs of a solver that stops early end within this factor of each other
+SLACK = 3  # times a solver's tolerance, since each measures its gradient in a slightly different way
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ class Surrogate:
         The score above which the decision is class 1.
     tolerance : float or None
         The size of the mean gradient at which the solver stopped, or None if it may have stopped anywhere.
+    refit : callable or None
+        Runs the solver again on these data, and gives its `coefficients`.
     noisy : bool
         Whether the solver is stochastic.
     own_covariance : array or None
@@ -73,6 +75,7 @@ class Surrogate:
     cut: float
     class_weights: np.ndarray | None = None
     tolerance: float | None = None
+    refit: Callable[[], np.ndarray] | None = None
     noisy: bool = False
     own_covariance: np.ndarray | None = None
 
@@ -92,10 +95,39 @@ class Surrogate:
         return size_ratio(n_defender, self.size)
 
 
+def reaches_minimum(surrogate: Surrogate) -> bool:
+    """Whether the model's coefficients are as near the minimum as its solver promises."""
+    tolerance = surrogate.tolerance
+    return tolerance is not None and _steepest(surrogate, surrogate.coefficients) <= SLACK * tolerance
+
+
+def solver_does_better(surrogate: Surrogate) -> bool:
+    """Whether the model's own solver, run again on these data, gets far nearer to the minimum."""
+    if surrogate.tolerance is None or surrogate.refit is None:
+        return False
+    enough = max(SLACK * surrogate.tolerance, _steepest(surrogate, surrogate.coefficients) / FAR_NEARER)
+    return _steepest(surrogate, surrogate.refit()) <= enough
+
+
+def _steepest(surrogate: Surrogate, coefficients: np.ndarray) -> float:
+    """The largest entry of the mean objective's gradient."""
+    penalty = surrogate.penalty
+    design, weights = surrogate.design, surrogate.counts * surrogate.weights
+    gradient = penalty.ridge * coefficients
+    gradient[:, 0] *= penalty.intercept**2
+    for block in blocks(*design.shape):
+        eta = row_scores(design[block], coefficients).T
+        residuals = surrogate.loss.gradient(eta, surrogate.response[:, block]) * weights[block]
+        gradient += np.column_stack(
+            [residuals.sum(axis=1) * surrogate.fit_intercept, affine(residuals, design[block])]
+        )
+    return float(np.abs(surrogate.loss.class_scores(gradient)).max() / weights.sum())
+
+
 def size_ratio(n_defender: float | None, size: float) -> float:
     if n_defender is None:
         return 1.0
-    if not n_defender >= 2:
+    if not (is_number(n_defender) and n_defender >= 2):
         raise ValueError(
             f"n_defender is the size of the defender's training set, 2 or more; got {n_defender!r}."
         )
@@ -104,18 +136,5 @@ def size_ratio(n_defender: float | None, size: float) -> float:
 
 def split_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Counts and weights. Whole numbers are repeated rows, as in scikit-learn; fractions are weights."""
-    ones = np.ones(n_rows)
-    if sample_weight is None:
-        return ones, ones
-    given = np.asarray(sample_weight, dtype=float)
-    if given.shape not in ((), (n_rows,)):
-        raise ValueError(
-            f"sample_weight has the shape {given.shape}, but X has {n_rows} rows. Give one weight a row."
-        )
-    given = given * ones
-    if (wrong := ~(np.isfinite(given) & (given >= 0))).any():
-        raise ValueError(
-            f"sample_weight is {given[wrong][0]} at position {wrong.argmax()}. "
-            "Weights must be finite and not negative."
-        )
-    return (given, ones) if (given == np.rint(given)).all() else (1.0 * (given > 0), given)
+    given = read_weights(sample_weight, n_rows, "sample_weight", "row")
+    return (given, np.ones(n_rows)) if (given == np.rint(given)).all() else (1.0 * (given > 0), given)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayes_alpha._util.arguments import listing
 from bayes_alpha.plots.style import caption, plain
 from bayes_alpha.tables.coordinates import row_index
-from bayes_alpha.tables.rows import listing
 
 type Results = xr.Dataset | Mapping[Any, xr.Dataset]
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from bayes_alpha._util.arrays import dense
 from bayes_alpha.plots.results import checked, row_position
 from bayes_alpha.plots.style import axes, colour, plain
-from bayes_alpha.solvers.result import at_level, to_frame
+from bayes_alpha.solvers.result import at_level, points_table
 from bayes_alpha.tables.layout import Layout
 from bayes_alpha.tables.rows import as_table, numbers, take_rows
 from bayes_alpha.tables.schema import Schema, standard_deviations
@@ -47,7 +47,7 @@ def changes(
     result = checked(result, "solve")
     position = row_position(result, row)
     level = at_level(result, alpha).isel(row=[position])
-    point = pd.DataFrame(dense(to_frame(level)))
+    point = pd.DataFrame(dense(points_table(level, None)))
     layout = Layout.from_json(level["x_adv"].attrs["schema"])
     table = Schema(layout).select(as_table(X))
     if table.shape != (result.sizes["row"], layout.size):

@@ -1,15 +1,18 @@
 """What the user allows, by name, and the same as arrays over the encoded columns."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayes_alpha._util.arguments import is_number, listing, read_numbers
 from bayes_alpha.solvers.feasible import FeasibleSet, Switch
-from bayes_alpha.tables.rows import Rows, listing
+from bayes_alpha.tables.rows import Rows
 from bayes_alpha.tables.schema import Schema, standard_deviations
+
+WIDE = 2**31  # the range of an integer this wide is no limit in practice, and a bound would slow the solver
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +30,12 @@ class Constraints:
     increasing, decreasing : features
         These may move one way only.
     integer : features, or False
-        These stay whole. For the optimal direction so do columns of an integer dtype, unless this is `False`.
+        These stay whole. For the optimal direction so do the training table's columns of an integer
+        dtype, unless this is `False`.
     switch_cost : float, or a mapping from feature to float
         The price of changing a categorical or boolean feature; it counts as one more coordinate of that size
-        inside the norm. A categorical feature without a price stays as it is.
+        inside the norm. A categorical feature without a price stays as it is. A group of dummies goes by
+        its prefix, or by any of its columns.
     budget : float
         The greatest distance.
     """
@@ -48,58 +53,79 @@ def feasible_set(
     constraints: Constraints | None, schema: Schema, rows: Rows, norm: float, scale: Any, *, optimal: bool
 ) -> FeasibleSet:
     """Check the user's choices and lay them out over the encoded columns."""
-    if norm not in (1, 2, np.inf):
+    if not is_number(norm) or norm not in (1, 2, np.inf):
         raise ValueError(f"norm must be 1, 2 or np.inf, not {norm!r}.")
     if constraints is not None and not isinstance(constraints, Constraints):
         raise TypeError("constraints must be a ba.Constraints, such as ba.Constraints(frozen=['age']).")
     given = constraints or Constraints()
-    budget = np.inf if given.budget is None else float(given.budget)
-    if not budget >= 0:
+    budget = np.inf if given.budget is None else given.budget
+    if not (is_number(budget) and budget >= 0):
         raise ValueError(f"budget must be a distance of zero or more, not {given.budget!r}.")
 
-    frozen = _mask(schema, given.frozen, "frozen", numeric=False)
-    integer = _mask(schema, given.integer, "integer")
+    frozen, (units, constant) = _mask(schema, given.frozen, "frozen"), _scale(schema, rows, scale)
+    movable = schema.is_number & ~(frozen | constant)
     lower, upper = _bounds(schema, given.bounds)
-    for dtype, columns in rows.layout.number_types:
-        if dtype.kind == "f":
-            lower[columns], upper[columns] = (
-                _inward(lower[columns], dtype, np.inf),
-                _inward(upper[columns], dtype, -np.inf),
-            )
-        elif optimal and given.integer is not False:
-            integer[columns] = True
-            least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-            # The range of the wider integers is no limit in practice, and a bound would slow the solver.
-            lower[columns] = np.maximum(lower[columns], least if least > -(2**31) else -np.inf)
-            upper[columns] = np.minimum(upper[columns], most if most < 2**31 - 1 else np.inf)
-
-    units, constant = _scale(schema, rows, scale)
+    for dtype, columns in rows.layout.narrow_floats:
+        lower[columns], upper[columns] = (
+            _inward(lower[columns], dtype, np.inf),
+            _inward(upper[columns], dtype, -np.inf),
+        )
+    whole, domain = _trained_on(schema, rows, movable, by_dtype=optimal and given.integer is not False)
     return FeasibleSet(
         norm=float(norm),
         scale=units,
-        movable=schema.is_number & ~(frozen | constant),
+        movable=movable,
         lower=lower,
         upper=upper,
-        increasing=_mask(schema, given.increasing, "increasing"),
-        decreasing=_mask(schema, given.decreasing, "decreasing"),
-        integer=integer,
+        increasing=_mask(schema, given.increasing, "increasing", schema.dummy_columns),
+        decreasing=_mask(schema, given.decreasing, "decreasing", schema.dummy_columns),
+        integer=whole | (_mask(schema, given.integer, "integer", ()) & schema.is_number),
         switches=_switches(schema, given.switch_cost, frozen) if optimal else (),
-        budget=budget,
+        budget=float(budget),
+        domain=domain,
     )
 
 
-def _mask(schema: Schema, features: Any, argument: str, *, numeric: bool = True) -> np.ndarray:
+def _trained_on(
+    schema: Schema, rows: Rows, movable: np.ndarray, *, by_dtype: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The columns that are whole by their dtype, and the domain that the dtypes and the model leave.
+
+    The dtypes are those of the training table, and those of the rows only for a belief that has none.
+    """
+    whole = np.zeros(schema.width, dtype=bool)
+    limits: list[tuple[np.ndarray, Any, Any]] = []
+    if schema.domain is not None:
+        limits.append((np.arange(schema.size), *schema.domain))
+    for dtype, columns in (
+        (schema.layout if schema.has_table else rows.layout).number_types if by_dtype else ()
+    ):
+        if dtype.kind != "f" and len(columns := columns[movable[columns]]):
+            whole[columns] = True
+            least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+            if least > -WIDE:
+                limits.append((columns, least, most if most < WIDE - 1 else np.inf))
+    if not limits:
+        return whole, None
+    domain = np.array([[-np.inf], [np.inf]]) + np.zeros(schema.width)
+    for columns, low, high in limits:
+        domain[:, columns] = np.maximum(domain[0, columns], low), np.minimum(domain[1, columns], high)
+    return whole, domain
+
+
+def _mask(schema: Schema, features: Any, argument: str, refused: Collection[int] | None = None) -> np.ndarray:
+    """Unless `refused` is None, the features must be numbers, and none of those."""
     if features is True:
         return schema.is_number.copy()
     mask = np.zeros(schema.width, dtype=bool)
     if features is not None and features is not False:
-        mask[_numeric(schema, features, argument) if numeric else schema.positions(features, argument)] = True
+        positions = schema.positions(features, argument)
+        mask[positions if refused is None else _numeric(schema, positions, argument, refused)] = True
     return mask
 
 
-def _numeric(schema: Schema, features: Any, argument: str) -> list[int]:
-    positions = schema.positions(features, argument)
-    if wrong := [schema.layout.name(j) for j in positions if j in schema.categories]:
+def _numeric(schema: Schema, positions: list[int], argument: str, refused: Collection[int] = ()) -> list[int]:
+    if wrong := [schema.layout.name(j) for j in positions if j in schema.categories or j in refused]:
         raise ValueError(
             f"{argument} applies to numbers, but {listing(wrong)} is categorical. Use switch_cost or frozen."
         )
@@ -113,7 +139,9 @@ def _bounds(schema: Schema, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
     entries: Any = [(slice(schema.size), bounds)]
     if isinstance(bounds, Mapping | pd.Series):
         bounds = dict(bounds)
-        entries = zip(_numeric(schema, bounds, "bounds"), bounds.values(), strict=True)
+        entries = zip(
+            _numeric(schema, schema.positions(bounds, "bounds"), "bounds"), bounds.values(), strict=True
+        )
     for place, pair in entries:
         try:
             low, high = pair
@@ -122,6 +150,13 @@ def _bounds(schema: Schema, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError(
                 f"bounds must be (low, high), or a mapping from features to such pairs; got {pair!r}."
             ) from None
+    if isinstance(bounds, dict):  # a dummy is 0 or 1, and bounds may only repeat that
+        _numeric(
+            schema,
+            [j for j in schema.dummy_columns if lower[j] > 0 or upper[j] < 1],
+            "bounds",
+            schema.dummy_columns,
+        )
     lower[~schema.is_number], upper[~schema.is_number] = -np.inf, np.inf
     if (wrong := ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)).any():
         j = int(wrong.argmax())
@@ -159,9 +194,9 @@ def _scale(schema: Schema, rows: Rows, scale: Any) -> tuple[np.ndarray, np.ndarr
         units[constant] = 1.0
     elif isinstance(scale, Mapping | pd.Series):
         named = dict(scale)
-        units[schema.positions(named, "scale")] = list(named.values())
+        units[schema.positions(named, "scale")] = read_numbers(list(named.values()), "scale")
     elif np.shape(scale) in ((), (schema.size,)):
-        units[: schema.size] = scale
+        units[: schema.size] = read_numbers(scale, "scale")
     else:
         raise ValueError(
             f"scale has the shape {np.shape(scale)}. Give one number for each of the {schema.size} features."
@@ -178,21 +213,38 @@ def _scale(schema: Schema, rows: Rows, scale: Any) -> tuple[np.ndarray, np.ndarr
 def _switches(schema: Schema, cost: Any, frozen: np.ndarray) -> tuple[Switch, ...]:
     if cost is None:
         return ()
-    prices = dict.fromkeys(schema.categories, cost)
+    # Each feature that can switch: all its indicators, those that it may switch to, and its raw columns.
+    options = {
+        j: (schema.indicators[j], schema.indicators[j][: len(known)], [j])
+        for j, known in schema.categories.items()
+    }
+    first = {j: j for j in options}
+    for group in schema.dummies:
+        baseline = [schema.baselines[group.columns]] if group.has_baseline else []
+        options[group.columns[0]] = (
+            np.array([*group.columns, *baseline]),
+            np.array([*group.seen, *baseline]),
+            list(group.columns),
+        )
+        first |= dict.fromkeys(group.columns, group.columns[0])
+    prices = dict.fromkeys(options, cost)
     if isinstance(cost, Mapping | pd.Series):
         cost = dict(cost)
-        prices = dict(zip(schema.positions(cost, "switch_cost"), cost.values(), strict=True))
+        prices = {
+            first.get(j, j): price
+            for j, price in zip(schema.positions(cost, "switch_cost"), cost.values(), strict=True)
+        }
+    switches = []
     for j, price in prices.items():
-        if j not in schema.categories:
+        if j not in options:
             raise ValueError(
                 f"switch_cost names {schema.layout.name(j)!r}, which is numeric. Use scale to price it."
             )
-        if not price >= 0:
+        if not (is_number(price) and price >= 0):
             raise ValueError(
-                f"The switch_cost of {schema.layout.name(j)!r} is {price!r}. Make it zero or more."
+                f"The switch_cost of {schema.layout.name(j)!r} is {price!r}. Make it a number, zero or more."
             )
-    return tuple(
-        Switch(schema.indicators[j][: len(schema.categories[j])], schema.indicators[j], float(price))
-        for j, price in prices.items()
-        if not frozen[j] and schema.categories[j] and np.isfinite(price)
-    )
+        owned, destinations, columns = options[j]
+        if len(destinations) and np.isfinite(price) and not frozen[columns].any():
+            switches.append(Switch(destinations, owned, float(price)))
+    return tuple(switches)

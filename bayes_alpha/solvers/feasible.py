@@ -42,6 +42,8 @@ class FeasibleSet:
     switches : tuple of Switch
     budget : float
         The greatest distance.
+    domain : (2, k) array, optional
+        The least and greatest values that a dtype or a model can take. A row outside them may stay there.
     """
 
     norm: float
@@ -54,6 +56,30 @@ class FeasibleSet:
     integer: np.ndarray
     switches: tuple[Switch, ...] = ()
     budget: float = np.inf
+    domain: np.ndarray | None = None
+
+    @property
+    def safe_budget(self) -> float:
+        """What a method may spend, so that the distance is within the budget when it is measured afresh."""
+        return self.budget * (1 - 1e-12)
+
+    @property
+    def is_discrete(self) -> bool:
+        return bool(self.switches) or bool(self.whole.any())
+
+    @cached_property
+    def key(self) -> tuple:
+        """Equal for equal sets."""
+        masks = self.movable, self.increasing, self.decreasing, self.integer
+        arrays = (
+            self.scale,
+            self.lower,
+            self.upper,
+            *masks,
+            np.empty(0) if self.domain is None else self.domain,
+        )
+        switches = tuple((each.columns.tobytes(), each.owned.tobytes(), each.cost) for each in self.switches)
+        return (self.norm, self.budget, switches, *(array.tobytes() for array in arrays))
 
     @cached_property
     def indicators(self) -> np.ndarray:
@@ -72,26 +98,31 @@ class FeasibleSet:
     def limited(self) -> bool:
         """Whether any column has a bound, a direction or a lattice."""
         bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
-        return bool((bounded | self.increasing | self.decreasing | self.integer).any())
+        return self.domain is not None or bool(
+            (bounded | self.increasing | self.decreasing | self.integer).any()
+        )
 
-    def box(self, X: np.ndarray, held: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    def box(self, X: np.ndarray, missing: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest value of each cell, both (n, k); least > greatest where none is allowed.
 
-        A held cell stands for a missing value, which breaks no bound. Indicators are left to their switches.
+        A missing cell breaks no bound. Indicators are left to their switches.
         """
         low = np.where(self.increasing | ~self.movable, np.maximum(X, self.lower), self.lower)
         high = np.where(self.decreasing | ~self.movable, np.minimum(X, self.upper), self.upper)
+        if self.domain is not None:  # the user's own bounds come first
+            low = np.maximum(low, np.minimum(np.minimum(self.domain[0], X), high))
+            high = np.minimum(high, np.maximum(np.maximum(self.domain[1], X), low))
         np.ceil(low, out=low, where=self.integer)
         np.floor(high, out=high, where=self.integer)
-        exempt = self.indicators if held is None else self.indicators | held
+        exempt = self.indicators if missing is None else self.indicators | missing
         np.copyto(low, X, where=exempt)
         np.copyto(high, X, where=exempt)
         return low, high
 
-    def release(self, low: np.ndarray, high: np.ndarray, held: np.ndarray | None) -> None:
-        """Open the box, in place, to [0, 1] for the indicators of each switch that has no held cell."""
+    def release(self, low: np.ndarray, high: np.ndarray, missing: np.ndarray | None) -> None:
+        """Open the box, in place, to [0, 1] for the indicators of each switch that has no missing cell."""
         for switch in self.switches:
-            free = np.ones(len(low), dtype=bool) if held is None else ~held[:, switch.owned].any(axis=1)
+            free = np.ones(len(low), dtype=bool) if missing is None else ~missing[:, switch.owned].any(axis=1)
             cells = np.ix_(free, switch.owned)
             low[cells], high[cells] = 0.0, 1.0
 

@@ -1,7 +1,7 @@
 """Solving a Dask table: one ordinary solve for each block of rows, run when the result is computed."""
 
-import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import dask
@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs.base import Belief
-from bayes_alpha.solvers.result import dataset
+from bayes_alpha.beliefs.structure import parts_of
+from bayes_alpha.solvers.result import EXACT, dataset
 from bayes_alpha.tables.layout import Layout
 
 
@@ -33,9 +35,11 @@ def solve_lazily(
 
     # Solving no rows checks the arguments now, and shows the result's form.
     shared = {name: value for name, value in by_row.items() if np.ndim(value) == 0}
-    form = solve(belief, empty, **shared, **options)
+    given = {} if "direction" in shared else {"direction": np.empty((0, belief.schema.size))}
+    form = solve(belief, empty, **shared, **given, **options)
     split = {name: _row_blocks(value, sizes, name) for name, value in by_row.items() if name not in shared}
-    layout = belief.schema.read(empty).layout
+    none = belief.schema.read(empty)
+    layout = none.layout
     one_belief = dask.delayed(belief, traverse=False)
     solved = [
         dask.delayed(_solve_block)(
@@ -57,14 +61,14 @@ def solve_lazily(
         )
         for name, like in form.data_vars.items()
     }
-    attrs = form.attrs | ({"direction": "given"} if "direction" in split else {})
-    return dataset(variables, index, options["alpha"], layout, list(belief.parts), attrs)
+    return dataset(
+        variables, replace(none, index=index), options["alpha"], list(parts_of(belief)), form.attrs
+    )
 
 
 def _row_blocks(value: Any, sizes: tuple[int, ...], name: str) -> Any:
     if hasattr(value, "to_dask_array"):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*extension dtypes")  # labels are as good as objects
+        with quiet():  # about extension dtypes, though labels are as good as objects
             value = value.to_dask_array(lengths=True)
     array = value if isinstance(value, da.Array) else da.from_array(np.asarray(value), chunks=-1)
     if len(array) != sum(sizes):
@@ -81,6 +85,11 @@ def _solve_block(
     options: dict[str, Any],
 ) -> dict[str, np.ndarray]:
     result = solve(belief, rows, **by_row, **options)
+    if long := [int(str(name).removeprefix(EXACT)) for name in result.coords if str(name).startswith(EXACT)]:
+        raise ValueError(
+            f"Column {layout.name(long[0])!r} has integers above 2⁵³, which a lazy result would round. "
+            "Pass points=False, or solve these rows in memory."
+        )
     if "x_adv" in result and layout.categories:
         for j, found in Layout.from_json(result["x_adv"].attrs["schema"]).categories.items():
             if len(found) > len(layout.categories[j]):

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayes_alpha._util.arguments import is_number, listing
 from bayes_alpha.tables.coordinates import row_coordinates, row_index, storable
 from bayes_alpha.tables.layout import Layout
-from bayes_alpha.tables.rows import listing, point_values
+from bayes_alpha.tables.polars_frames import as_given
+from bayes_alpha.tables.rows import Rows, point_values
 
 STATUSES = np.array(["solved", "already", "unreachable"])
+EXACT = "exact_"  # and a position: the coordinate that holds a column of integers too long for floats
 DIMENSIONS = {"x_adv": ("row", "alpha", "feature"), "part_probability": ("row", "alpha", "part")}
 
 
@@ -20,15 +23,12 @@ def statuses(distance: np.ndarray, moved: np.ndarray) -> np.ndarray:
 
 
 def dataset(
-    variables: dict[str, Any],
-    index: pd.Index | None,
-    alpha: np.ndarray,
-    layout: Layout,
-    parts: list[str],
-    attrs: dict[str, Any],
+    variables: dict[str, Any], table: Rows, alpha: np.ndarray, parts: list[str], attrs: dict[str, Any]
 ) -> xr.Dataset:
     """Label the variables. `x_adv` carries the table's layout, so that it can be read on its own."""
-    rows = row_coordinates(index, variables["distance"].shape[0])
+    layout, rows = table.layout, row_coordinates(table.index, variables["distance"].shape[0])
+    if "x_adv" in variables:
+        rows |= {f"{EXACT}{j}": ("row", column, {}) for j, column in table.exact.items()}
     axes = [_axis(*rows.pop("row")), *_shared_axes(layout, tuple(alpha.tolist()), tuple(parts))]
     coords = {name: variable.copy(deep=False) for name, variable, _ in axes} | rows
     labelled = {
@@ -37,9 +37,7 @@ def dataset(
     }
     if "x_adv" in labelled:
         labelled["x_adv"].attrs["schema"] = layout.json
-        if hasattr(
-            variables["x_adv"], "nnz"
-        ):  # netCDF holds the zeros, compressed, and `to_frame` drops them again
+        if hasattr(variables["x_adv"], "nnz"):  # netCDF holds the zeros, and `to_frame` drops them again
             labelled["x_adv"].attrs["sparse"] = 1
             labelled["x_adv"].encoding["zlib"] = True
     return xr.Dataset(labelled, xr.Coordinates(coords, {name: index for name, _, index in axes}), attrs)
@@ -62,11 +60,9 @@ def _shared_axes(layout: Layout, alpha: tuple, parts: tuple) -> list[tuple[str, 
 def at_level(result: xr.Dataset, alpha: float | None) -> xr.Dataset:
     """The result at one of its levels, which need not be named if there is only one."""
     levels = np.atleast_1d(result["alpha"].values)
-    matches = (
-        np.arange(len(levels))
-        if alpha is None
-        else np.flatnonzero(np.isclose(levels, alpha, rtol=1e-12, atol=0))
-    )
+    matches = np.arange(len(levels))
+    if alpha is not None:
+        matches = matches[np.isclose(levels, alpha if is_number(alpha) else np.nan, rtol=1e-12, atol=0)]
     if len(matches) != 1:
         raise ValueError(f"alpha must be one of the result's levels, {listing(levels)}; got {alpha!r}.")
     return result.isel(alpha=matches[0]) if "alpha" in result.dims else result
@@ -80,13 +76,38 @@ def to_frame(result: xr.Dataset, alpha: float | None = None) -> Any:
 
     Returns
     -------
-    pandas.DataFrame, or a SciPy CSR array for sparse input
-        The rows of a sparse array are those whose `status` is not "unreachable", in order.
+    pandas.DataFrame; a Polars DataFrame for Polars input; a SciPy CSR array for sparse input
+        The last two have no index. Their rows are those whose `status` is not "unreachable", in order.
     """
+    return as_given(points_table(result, alpha))
+
+
+def points_table(result: xr.Dataset, alpha: float | None) -> Any:
+    """`to_frame`, but with pandas for Polars too."""
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(f"to_frame takes the result of ba.solve, not {type(result).__name__}.")
     if "x_adv" not in result:
         raise ValueError("This result has no points. Solve with points=True.")
     level = at_level(result, alpha)
     kept = np.flatnonzero(np.atleast_1d(level["status"].values) != "unreachable")
     index = row_index(level)[kept]
-    table = Layout.from_json(level["x_adv"].attrs["schema"]).table(point_values(level["x_adv"])[kept], index)
-    return pd.DataFrame(table, index=index) if isinstance(table, np.ndarray) else table
+    layout, values = Layout.from_json(level["x_adv"].attrs["schema"]), point_values(level["x_adv"])[kept]
+    table = layout.table(values, index)
+    table = pd.DataFrame(table, index=index) if isinstance(table, np.ndarray) else table
+    for name in (str(name) for name in level.coords if str(name).startswith(EXACT)):
+        j = int(name.removeprefix(EXACT))
+        table.isetitem(
+            j, _exact_column(np.atleast_1d(level[name].values)[kept], values[:, j], layout.dtype(j))
+        )
+    return table
+
+
+def _exact_column(given: np.ndarray, points: np.ndarray, dtype: str) -> Any:
+    """The `given` integers wherever the points did not move them. Fractions stay floats."""
+    stayed, absent = points == given.astype(float), np.isnan(points)
+    moved = np.where(stayed | absent, 0, points)
+    with np.errstate(invalid="ignore"):
+        whole = moved.astype(given.dtype)
+    if (whole != moved).any():
+        return points
+    return pd.Series(np.where(stayed, given, whole), dtype=dtype).mask(absent).array

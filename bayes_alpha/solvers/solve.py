@@ -6,12 +6,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from bayes_alpha._util.arrays import Matrix, dense, require_memory
-from bayes_alpha.beliefs.base import Belief
+from bayes_alpha._util.arrays import Matrix, dense
+from bayes_alpha._util.threads import threads_for
+from bayes_alpha.beliefs.base import Belief, require_belief
+from bayes_alpha.beliefs.frozen import remembered, replaced
+from bayes_alpha.beliefs.structure import parts_of, samples
+from bayes_alpha.solvers.blockwise import require_room, solve_blocks
 from bayes_alpha.solvers.constraints import Constraints, feasible_set
-from bayes_alpha.solvers.job import SPARSE_CELL, Job, point_dtype
+from bayes_alpha.solvers.guides import guide_for
+from bayes_alpha.solvers.judging import require_enough_draws
+from bayes_alpha.solvers.methods import method_for
+from bayes_alpha.solvers.request import Request
 from bayes_alpha.solvers.result import dataset
 from bayes_alpha.tables.labels import read_goal
 from bayes_alpha.tables.rows import Rows, as_table, checked_finite, numbers
@@ -58,15 +64,14 @@ def solve(
     Returns
     -------
     xarray.Dataset
-        `status`, `intensity`, `distance`, `probability` and `mcse` over (row, alpha), and `x_adv` over (row,
-        alpha, feature). A mixture adds `part_probability` over (row, alpha, part).
+        `status`, `intensity`, `distance`, `probability`, `mcse` and `proven` over (row, alpha), and `x_adv`
+        over (row, alpha, feature). A mixture adds `part_probability` over (row, alpha, part). The attribute
+        `method` says how the answers were found.
     """
-    if not isinstance(belief, Belief):
-        raise TypeError(
-            f"solve takes a belief, not {type(belief).__name__}. Make one with ba.gaussian(model, X, y)."
-        )
+    require_belief(belief, "solve")
     levels = read_levels(alpha)
-    if isinstance(direction, str) and direction not in ("optimal", "projection"):
+    require_enough_draws(belief, max(levels.tolist()))
+    if direction not in ("optimal", "projection") if isinstance(direction, str) else not np.ndim(direction):
         raise ValueError(
             f"direction must be 'optimal', 'projection' or an array shaped like X, not {direction!r}."
         )
@@ -83,42 +88,32 @@ def solve(
         return solve_lazily(solve, belief, X, {"y": y, "target": target, "direction": direction}, options)
 
     rows = belief.schema.read(X, check=False)
-    n = rows.values.shape[0]
-    kind = direction if isinstance(direction, str) else "given"
-    _require_room(rows, len(levels), kind, points=points)
-    checked_finite(rows, belief.schema.missing)
-    if belief.opaque and belief.schema.spread is None and n > 1:
-        # A local fit needs some idea of what is local.
-        belief = belief.replacing(schema=belief.schema.with_spread(rows.values))
-    job = Job(
-        belief,
-        rows,
-        read_goal(belief.classes, n, y, target),
-        levels,
-        feasible_set(constraints, belief.schema, rows, norm, scale, optimal=kind == "optimal"),
-        direction if isinstance(direction, str) else _read_direction(belief, rows, direction),
-        points,
-    )
-    return dataset(
-        job.run(),
-        rows.index,
-        levels,
-        rows.layout,
-        list(belief.parts),
-        {"direction": kind, "norm": float(norm)},
-    )
+    n, kind = rows.values.shape[0], direction if isinstance(direction, str) else "given"
+    require_room(rows, len(levels), kind, points=points)
+    with threads_for(_multiplications(belief, n)):
+        checked_finite(rows, belief.schema.missing)
+        goal = read_goal(belief.classes, n, y, target)
+        feasible = feasible_set(constraints, belief.schema, rows, norm, scale, optimal=kind == "optimal")
+        if not belief.schema.has_table and n > 1 and guide_for(belief).is_opaque:
+            # A finite difference needs some idea of what is local.
+            belief = replaced(belief, schema=belief.schema.with_spread(rows.values))
+        request = Request(belief, feasible, levels, kind, rows.layout, points)
+        method = method_for(request)
+        steps = _read_direction(belief, rows, direction) if kind == "given" else None
+        variables = solve_blocks(method, request, rows.values, goal, steps)
+    attrs = {"direction": kind, "norm": float(norm), "method": method.name}
+    return dataset(variables, rows, levels, list(parts_of(belief)), attrs)
 
 
-def _require_room(rows: Rows, levels: int, kind: str, *, points: bool) -> None:
-    n, p = rows.values.shape
-    if sparse.issparse(rows.values):  # an optimal step may be sparse, but the projection fills every cell
-        cell = SPARSE_CELL if kind == "projection" else 0
-    else:
-        cell = point_dtype(rows).itemsize
-    remedy = "Pass points=False, or solve fewer rows at a time." if points else "Solve fewer rows at a time."
-    require_memory(
-        n * levels * (p * cell * points + 80), f"The result for {n:,} rows at {levels} levels", remedy
-    )
+def _multiplications(belief: Belief, n_rows: int) -> float:
+    """Roughly, of the largest product that a solve makes."""
+    k, models = belief.schema.width, _models(belief)
+    return k * (k * k + n_rows * max(k, models))
+
+
+@remembered
+def _models(belief: Belief) -> int:
+    return sum(len(weights) for _, weights in samples(belief)) * (len(belief.classes) - 1)
 
 
 def read_levels(alpha: ArrayLike) -> np.ndarray:
@@ -151,7 +146,7 @@ def _read_direction(belief: Belief, rows: Rows, direction: Any) -> Matrix:
             f"direction has a NaN or infinite value in row {rows.label(np.isfinite(totals).argmin())!r}. "
             "Replace it."
         )
-    for j in schema.categories:
+    for j in [*schema.categories, *schema.dummy_columns]:
         if dense(steps[:, [j]]).any():
             raise ValueError(
                 f"direction moves the categorical column {schema.layout.name(j)!r}. Set it to zero there."

@@ -6,7 +6,7 @@ import numpy as np
 import sparse as pydata_sparse
 from scipy import sparse
 
-from bayes_alpha._util.arrays import require_memory
+from bayes_alpha._util.memory import require_memory
 
 
 class SparsePoints(pydata_sparse.COO):

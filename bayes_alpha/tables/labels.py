@@ -1,11 +1,12 @@
 """The user's labels as class positions, and what each row is meant to achieve."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayes_alpha.tables.rows import listing
+from bayes_alpha._util.arguments import listing, read_numbers
 
 
 class Goal(NamedTuple):
@@ -60,6 +61,16 @@ def read_classes(classes: Any, count: int) -> np.ndarray:
     return labels
 
 
+def require_same_classes(classes: Mapping[Any, np.ndarray], each: str) -> None:
+    first = next(iter(classes.values())).tolist()
+    for name, own in classes.items():
+        if own.tolist() != first:
+            raise ValueError(
+                f"The {each} {name!r} has the classes {own.tolist()}, but the first has {first}. "
+                "Fit all of them on the same labels."
+            )
+
+
 def label_array(labels: Any) -> np.ndarray:
     """As `np.asarray`, except that numbers beside text do not become text."""
     array = np.asarray(labels)
@@ -73,7 +84,7 @@ def label_array(labels: Any) -> np.ndarray:
 
 def read_responses(n_rows: int, y: Any) -> np.ndarray:
     """A regression's responses, (n,)."""
-    values = np.asarray(y, dtype=float).ravel()
+    values = read_numbers(y, "y").ravel()
     if len(values) != n_rows:
         raise ValueError(f"y has {len(values)} values, but X has {n_rows} rows. Pass one value a row.")
     if not np.isfinite(values).all():

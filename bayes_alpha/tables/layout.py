@@ -11,6 +11,7 @@ from scipy import sparse
 
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.tables import tagged_json
+from bayes_alpha.tables.polars_frames import ATTRIBUTE
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Layout:
         The categories and orderedness of each pandas categorical dtype.
     nones : tuple of int
         The columns that spell a missing cell None, which scikit-learn tells from NaN.
+    polars : str, optional
+        The dtypes of the Polars table that this was, if it was one.
     """
 
     size: int
@@ -37,6 +40,7 @@ class Layout:
     categories: Mapping[int, tuple] = field(default_factory=dict)
     levels: Mapping[int, tuple[tuple, bool]] = field(default_factory=dict)
     nones: tuple[int, ...] = ()
+    polars: str | None = None
 
     @classmethod
     def of(cls, table: Any, names: tuple[Hashable, ...] | None = None) -> "Layout":
@@ -46,6 +50,8 @@ class Layout:
         kinds = table.dtypes.tolist()
         text = {kind: str(kind) for kind in set(kinds)}
         layout = _plain(len(kinds), tuple(table.columns.tolist()), tuple(map(text.__getitem__, kinds)))
+        if ATTRIBUTE in table.attrs:
+            layout = replace(layout, polars=table.attrs[ATTRIBUTE])
         if not {"category", "object"} & set(text.values()):
             return layout
         levels, nones = {}, []
@@ -80,6 +86,19 @@ class Layout:
                     found.append((dtype, np.flatnonzero(holds)))
         return found
 
+    @cached_property
+    def narrow_floats(self) -> list[tuple[np.dtype, np.ndarray]]:
+        """Those of `number_types` that are floats."""
+        return [(dtype, columns) for dtype, columns in self.number_types if dtype.kind == "f"]
+
+    def round_floats(self, values: np.ndarray) -> np.ndarray:
+        """Round, in place, to what the narrow floats can hold. The features come first among the columns."""
+        for dtype, columns in self.narrow_floats:
+            chosen = slice(None) if len(columns) == values.shape[1] else columns
+            with np.errstate(over="ignore"):
+                values[:, chosen] = values[:, chosen].astype(dtype)
+        return values
+
     def table(self, values: Matrix, index: pd.Index | None = None, *, restore_numbers: bool = True) -> Any:
         """Values as a DataFrame, or as an array if the features have no names.
 
@@ -88,21 +107,30 @@ class Layout:
         uniform = not self.categories and (not restore_numbers or len(set(self.dtypes)) == 1)
         if sparse.issparse(values) or (uniform and self.names is None):
             return _restored(values, self.dtypes[0]) if restore_numbers else values
+        if uniform and restore_numbers and np.sctypeDict.get(self.dtypes[0]):
+            values = _restored(values, self.dtypes[0])
         if uniform and (not restore_numbers or self.dtypes[0] == values.dtype.name):
-            return pd.DataFrame(values, index=index, columns=self.index)
-        columns = {}
-        for j, cells in enumerate(values.T):
-            if j in self.categories:
-                columns[j] = self._category_column(cells, j)
-            else:
-                columns[j] = _restored(cells, self.dtype(j)) if restore_numbers else cells
-        frame = pd.DataFrame(columns, copy=False)
-        if self.names is None:
-            return frame.to_numpy(dtype=object if self.dtypes[0] == "object" else float)
-        frame.columns = self.index
-        if index is not None:
-            frame.index = index
+            frame = pd.DataFrame(values, index=index, columns=self.index)
+        else:
+            columns = {j: self._column(cells, j, restore_numbers) for j, cells in enumerate(values.T)}
+            frame = pd.DataFrame(columns, copy=False)
+            if self.names is None:
+                array = frame.to_numpy(dtype=object if self.dtypes[0] == "object" else float)
+                return _restored(array, self.dtypes[0]) if restore_numbers else array
+            frame.columns = self.index
+            if index is not None:
+                frame.index = index
+        if self.polars:
+            frame.attrs[ATTRIBUTE] = self.polars
         return frame
+
+    def _column(self, cells: np.ndarray, j: int, restore_numbers: bool) -> Any:
+        if j in self.categories:
+            return self._category_column(cells, j)
+        if restore_numbers and j in self.levels:  # a dummy
+            levels, ordered = self.levels[j]
+            return pd.Categorical(_restored(cells, pd.Index(levels).dtype.name), levels, ordered)
+        return _restored(cells, self.dtype(j)) if restore_numbers else cells
 
     def _category_column(self, codes: np.ndarray, j: int) -> Any:
         absent = np.isnan(codes)

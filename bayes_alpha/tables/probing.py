@@ -1,6 +1,5 @@
-"""Find out, by trying it, whether a transformation of a table is affine in the encoded columns."""
+"""Finding out by trial which rows a function of a table accepts, and whether it is affine in them."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,25 +9,62 @@ import pandas as pd
 from scipy import sparse
 
 from bayes_alpha._util.arrays import Matrix, blocks, dense, evenly_spaced
+from bayes_alpha._util.threads import quiet
+from bayes_alpha.tables.rows import take_rows
 from bayes_alpha.tables.schema import Schema
 
 type Transform = Callable[[Any], Any]
 
-WIDEST_PROBE = 512
+WIDEST_PROBE = 512  # features; trying more than these one at a time takes seconds
+CHECKED_ROWS = 200  # of the user's own, on which a structure that was found by trial must hold
+FAR = 1000  # steps of about a standard deviation, beyond any clipping that a pipeline has learnt
+DOMAIN_ROUNDS = 12  # of bisection in the logarithm, which put a domain's edge within 1% of its distance
+
+
+class Refused(ValueError):
+    """A user's model or transformer raised an error on a table."""
+
+
+def ask(function: Transform, table: Any) -> Any:
+    """A user's function of a table of our own making, without warnings about its names and its range."""
+    try:
+        with quiet(), np.errstate(all="ignore"):
+            return function(table)
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has exceptions of its own
+        raise Refused(f"{type(error).__name__}: {error}") from error
 
 
 def apply(transform: Transform, table: Any) -> Matrix:
-    """`transform` of a table of our own, as an array. It may hold NaN outside the transformation's domain."""
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # about unseen categories and the like, in rows that are ours
-        return as_matrix(transform(table))
+    """`ask`, as an array. It may hold NaN outside the transformation's domain."""
+    return ask(lambda rows: as_matrix(transform(rows)), table)
+
+
+def where_accepted(function: Transform, table: Any) -> tuple[np.ndarray, list]:
+    """Which rows `function` accepts, and its outputs for them, in pieces.
+
+    One row outside its domain makes it refuse a whole table, so that is halved until such rows stand alone.
+    """
+    n = table.shape[0]
+    try:
+        return np.ones(n, dtype=bool), [ask(function, table.copy())]
+    except Refused:
+        if n <= 1:
+            return np.zeros(n, dtype=bool), []
+    first, second = (
+        where_accepted(function, take_rows(table, half)) for half in np.array_split(np.arange(n), 2)
+    )
+    return np.r_[first[0], second[0]], first[1] + second[1]
 
 
 def as_matrix(output: Any) -> Matrix:
     """A transformer's output as a dense or CSR array of numbers."""
     if sparse.issparse(output):
         return sparse.csr_array(output)
-    array = np.asarray(output.to_numpy(dtype=float) if isinstance(output, pd.DataFrame) else output)
+    array = np.asarray(
+        output.to_numpy(dtype=float, na_value=np.nan) if isinstance(output, pd.DataFrame) else output
+    )
     return array if array.dtype.kind in "fiu" else array.astype(float)
 
 
@@ -41,9 +77,7 @@ def with_tolerances(
     the same number to those that are treated alike.
     """
     origin = _origin_and_step(schema, values)[0]
-    if (
-        groups is None
-    ):  # one by one is affordable only at an ordinary width; wider tables are alike throughout
+    if groups is None:  # a table too wide to try one by one is taken to be alike throughout
         groups = np.arange(schema.size) * (schema.size <= WIDEST_PROBE)
     # An encoder accepts a missing cell in just those columns where it was fitted on one.
     alike = groups if sparse.issparse(values) else 2 * groups + np.isnan(values).any(axis=0)
@@ -59,7 +93,7 @@ def with_tolerances(
         try:
             output = dense(apply(transform, trial.table(probes)))
             return frozenset(features[np.isfinite(output).all(axis=1)[row]].tolist())
-        except Exception:  # a refusal is the answer sought, and each library has its own exception for it
+        except Refused:
             kinds = np.unique(alike[features])
             parts = [features[alike[features] == kind] for kind in kinds] if len(kinds) > 1 else []
             return frozenset().union(*(accepted(part, cells, trial) for part in parts))
@@ -73,6 +107,39 @@ def with_tolerances(
     return replace(schema, missing=accepted(features, np.full(schema.size, np.nan), schema))
 
 
+def with_domain(schema: Schema, transform: Transform, values: Matrix) -> Schema:
+    """The schema, told how far each number may go before `transform` refuses it, as splines and logs do."""
+
+    def accepts(rows: Matrix) -> bool:
+        return bool(where_accepted(transform, schema.table(rows))[0].all())
+
+    if sparse.issparse(values) or schema.size > WIDEST_PROBE or accepts(_far_rows(schema, values)):
+        return schema
+    origin, step = _origin_and_step(schema, values)
+    is_whole = np.zeros(schema.size, dtype=bool)
+    for dtype, columns in schema.layout.number_types:
+        is_whole[columns] = dtype.kind != "f"
+
+    def last_accepted(j: int, edge: float, outward: float) -> float:
+        row, near, far, limit = origin[None].copy(), 1 / FAR**2, float(FAR), edge
+        for done in range(1 + DOMAIN_ROUNDS):
+            tried = np.sqrt(near * far) if done else far
+            row[0, j] = np.rint(edge + tried * outward) if is_whole[j] else edge + tried * outward
+            if not accepts(row):
+                far = tried
+            elif done:
+                near, limit = tried, row[0, j]
+            else:
+                return outward * np.inf
+        return limit
+
+    domain = np.array([[-np.inf], [np.inf]]) + np.zeros(schema.size)
+    for j in np.flatnonzero(schema.is_number[: schema.size] & ~np.isnan(values).all(axis=0)).tolist():
+        domain[0, j] = last_accepted(j, np.nanmin(values[:, j]), -step[j])
+        domain[1, j] = last_accepted(j, np.nanmax(values[:, j]), step[j])
+    return replace(schema, domain=domain) if np.isfinite(domain).any() else schema
+
+
 def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.csr_array | None:
     """The matrix A, (1+k, m), with transform(x) = (1, encoded x) A, or None if there is none.
 
@@ -82,9 +149,9 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
     is_sparse = sparse.issparse(values)
     origin, step = _origin_and_step(schema, values)
 
-    # Each change: the feature, its new value, the encoded column that it measures, and by how much that
-    # moves.
+    # Each change: the feature, its new value, the encoded column that it measures, and how far that moves.
     changes = [(j, origin[j] + step[j], j, step[j]) for j in np.flatnonzero(schema.is_number).tolist()]
+    changes += [(j, 1 - origin[j], j, 1 - 2 * origin[j]) for j in schema.dummy_columns]
     for j, columns in schema.indicators.items():
         cells = np.arange(len(columns), dtype=float)
         cells[-1] = np.nan if j in schema.missing else cells[-1]
@@ -101,13 +168,13 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
             else:
                 probes = np.tile(origin, (count + 1, 1))
                 probes[np.arange(1, count + 1), features[block]] = cells[block]
-            output = apply(transform, schema.table(probes)).astype(float)
+            output = apply(transform, schema.table(probes, precise=True)).astype(float)
             base = output[[0]]
             change = output[1:] - (base[np.zeros(count, int)] if sparse.issparse(base) else base)
             slopes.append(sparse.csr_array(change) * (1 / moves[block, None]))
         checks = check_rows(schema, values)
-        expected = dense(apply(transform, schema.table(checks.copy())))
-    except ValueError:  # a step refused a probe as outside its domain, which an affine one never does
+        expected = dense(apply(transform, schema.table(checks, precise=True)))
+    except Refused:  # a step refused a probe as outside its domain, which an affine one never does
         return None
     scatter = sparse.csr_array(
         (np.ones(len(measured)), (measured, np.arange(len(measured)))), (schema.width, len(measured))
@@ -145,26 +212,20 @@ def spread_through(n_rows: int, width: int, most: int) -> np.ndarray:
     return evenly_spaced(n_rows, min(n_rows, most, 1 + 2**21 // width))
 
 
-def check_rows(schema: Schema, values: Matrix) -> Matrix:
-    """Rows spread through the table, and four far outside it."""
+def _far_rows(schema: Schema, values: Matrix) -> np.ndarray:
+    """Two rows far outside the table, and two off its grid. No two columns move in proportion."""
     origin, step = _origin_and_step(schema, values)
-    rows = dense(values[spread_through(values.shape[0], schema.size, 200)]).astype(float)
     wobble = np.cos(np.arange(schema.size)) + 2
-    far = origin + np.outer([-1000, -0.37, 0.37, 1000], step * wobble * schema.is_number[: schema.size])
-    rows = np.vstack([rows, far])
+    return origin + np.outer([-FAR, -0.37, 0.37, FAR], step * wobble * schema.is_number[: schema.size])
+
+
+def check_rows(schema: Schema, values: Matrix) -> Matrix:
+    """Rows spread through the table, and four outside it."""
+    rows = dense(values[spread_through(values.shape[0], schema.size, CHECKED_ROWS)]).astype(float)
+    rows = np.vstack([rows, _far_rows(schema, values)])
     return sparse.csr_array(rows) if sparse.issparse(values) else rows
 
 
 def with_intercept(matrix: sparse.csr_array) -> sparse.csr_array:
     """From `affine_map`'s A, the (1+k, 1+m) matrix from coefficients on the output to encoded ones."""
     return sparse.hstack([sparse.eye_array(matrix.shape[0], 1), matrix], format="csr")
-
-
-def translation(new: Schema, old: Schema) -> sparse.csr_array | None:
-    """The matrix that takes coefficients between two schemas of the same features; None if they agree."""
-    same_order = old.layout.names is None or old.layout.names == new.layout.names
-    if same_order and (old.categories, old.open, old.missing) == (new.categories, new.open, new.missing):
-        return None
-    matrix = affine_map(new, lambda table: old.encode(old.read(table).values), np.zeros((1, new.size)))
-    assert matrix is not None
-    return with_intercept(matrix)

@@ -1,8 +1,7 @@
 """Anything table-like as an array of checked values."""
 
-from collections.abc import Collection, Hashable, Iterable
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,25 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from bayes_alpha._util.arguments import listing
 from bayes_alpha._util.arrays import Matrix, blocks, dense
 from bayes_alpha.tables.layout import Layout
+from bayes_alpha.tables.polars_frames import from_polars
+
+LARGEST_EXACT = 2**53  # every whole number below this is a float
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Values (n, p), dense or CSR, that may be the user's own memory and so are never written to."""
+    """Values (n, p), dense or CSR, that may be the user's own memory and so are never written to.
+
+    `exact` holds, by position, the integer columns whose values a float would round.
+    """
 
     values: Matrix
     index: pd.Index | None
     layout: Layout
+    exact: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def label(self, i: int) -> Hashable:
         return int(i) if self.index is None else self.index[[i]].tolist()[0]
@@ -39,15 +46,21 @@ def as_table(X: Any) -> Any:
         return sparse.csr_array(X if X.ndim == 2 else X.reshape(1, -1))
     if isinstance(X, xr.DataArray) and "schema" in X.attrs:
         return Layout.from_json(X.attrs["schema"]).table(point_values(X), restore_numbers=False)
+    if type(X).__module__.startswith("polars") and hasattr(X, "lazy"):
+        return from_polars(X)
     if hasattr(X, "to_pandas") and not isinstance(X, xr.DataArray):
-        return X.to_pandas()
+        return as_table(X.to_pandas())
     if hasattr(X, "tocsr"):  # pydata's sparse arrays
         return sparse.csr_array(X.tocsr())
-    array = np.asarray(X)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise ValueError("X has rows of different lengths. Pass a table of shape (rows, features).") from None
     if array.dtype.kind == "U":  # NumPy turns the numbers in a list into text if any cell is text
         array = np.asarray(X, dtype=object)
     if array.ndim not in (1, 2):
-        raise ValueError(f"X has the shape {array.shape}. Pass a table of shape (rows, features).")
+        what = f"has the shape {array.shape}" if array.ndim else f"is a {type(X).__name__}"
+        raise ValueError(f"X {what}. Pass a table of shape (rows, features), such as a DataFrame.")
     return np.atleast_2d(array)
 
 
@@ -73,6 +86,18 @@ def numbers(table: Any) -> Matrix:
     if all(kind.kind in "fiub" for kind in kinds):
         return table.to_numpy(dtype=np.float32 if kinds == {np.dtype("float32")} else float)
     return np.column_stack([column_numbers(column) for _, column in table.items()])
+
+
+def long_integers(table: Any, values: Matrix, layout: Layout) -> dict[int, np.ndarray]:
+    """The columns of 64-bit integers that `values`, as floats, cannot hold. A missing cell is zero."""
+    found = {}
+    for dtype, columns in () if sparse.issparse(values) else layout.number_types:
+        if dtype.kind in "iu" and dtype.itemsize == 8:
+            cells = values if len(columns) == layout.size else values[:, columns]
+            for j in columns[((cells >= LARGEST_EXACT) | (cells <= -LARGEST_EXACT)).any(axis=0)].tolist():
+                is_frame = isinstance(table, pd.DataFrame)
+                found[j] = table.iloc[:, j].to_numpy(dtype, na_value=0) if is_frame else table[:, j].copy()
+    return found
 
 
 def column_numbers(column: pd.Series) -> np.ndarray:
@@ -119,9 +144,3 @@ def checked_finite(rows: Rows, may_be_missing: Collection[int] = ()) -> Rows:
                 f"{remedy}"
             )
     return rows
-
-
-def listing(items: Iterable, most: int = 8) -> str:
-    """The first few items, for a message."""
-    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in islice(items, most + 1)]
-    return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")

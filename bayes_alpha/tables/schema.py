@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayes_alpha._util.arguments import listing
 from bayes_alpha._util.arrays import Matrix, blocks, dense
+from bayes_alpha.tables.dummies import Dummies, find_dummies
 from bayes_alpha.tables.layout import Layout
-from bayes_alpha.tables.rows import Rows, as_table, checked_finite, column_numbers, listing, numbers
+from bayes_alpha.tables.rows import Rows, as_table, checked_finite, column_numbers, long_integers, numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Schema:
     *Values* have one column a feature, with a category as its code and NaN for a missing cell. *Encoded* rows
     start with the same p columns, zero for a category or a missing cell, and go on with indicators: one for
     each category, then one for an unseen category and one for a missing cell where these are accepted.
+    Ready-made dummies are indicators already, and get one more, at the very end, for "none of them".
 
     Attributes
     ----------
@@ -35,6 +38,9 @@ class Schema:
         The standard deviations in the training table.
     fixed : frozenset of int
         Columns that are part of the model rather than of a row, such as statsmodels' constant.
+    dummies : tuple of Dummies
+    domain : (2, p) array, optional
+        The least and the greatest values that the model accepts, if it refuses any.
     """
 
     layout: Layout
@@ -42,6 +48,8 @@ class Schema:
     missing: frozenset[int] = frozenset()
     spread: np.ndarray | None = field(default=None, repr=False)
     fixed: frozenset[int] = frozenset()
+    dummies: tuple[Dummies, ...] = ()
+    domain: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def numeric(cls, size: int, names: Iterable[Hashable] | None = None) -> "Schema":
@@ -64,15 +72,19 @@ class Schema:
         """
         table = as_table(X)
         layout, given, unused = Layout.of(table), categories or {}, set(unused)
+        dummies = find_dummies(table, unused) if isinstance(table, pd.DataFrame) else ()
+        members = {j for group in dummies for j in group.columns}
         if isinstance(table, np.ndarray) and (given or table.dtype.kind in "OU"):
             table = pd.DataFrame(table)
         found: dict[int, tuple] = {}
         for j, dtype in enumerate(table.dtypes if isinstance(table, pd.DataFrame) else ()):
+            if j in members:
+                continue
             if j in given or (dtype.kind not in "fiu" and not _holds_numbers(table.iloc[:, j])):
                 seen = [] if j in unused else [*given.get(j, ()), *_levels(table.iloc[:, j])]
                 plain = (value.item() if isinstance(value, np.number | np.bool_) else value for value in seen)
                 found[j] = tuple(dict.fromkeys(value for value in plain if pd.isna(value) is not True))
-        return cls(replace(layout, categories=found))
+        return cls(replace(layout, categories=found), dummies=dummies)
 
     def with_spread(self, values: Matrix) -> "Schema":
         return replace(self, spread=standard_deviations(values))
@@ -91,7 +103,12 @@ class Schema:
     @property
     def plain(self) -> bool:
         """Whether values and encoded rows are the same thing."""
-        return not self.categories and not self.missing
+        return not (self.categories or self.missing or self.baselines)
+
+    @property
+    def has_table(self) -> bool:
+        """Whether this describes a training table, and not merely the features' names."""
+        return self.spread is not None
 
     @cached_property
     def indicators(self) -> dict[int, np.ndarray]:
@@ -104,15 +121,26 @@ class Schema:
         return found
 
     @cached_property
+    def baselines(self) -> dict[tuple[int, ...], int]:
+        """The column for "none of them", of each group of dummies that has one."""
+        start = self.size + sum(map(len, self.indicators.values()))
+        groups = [group.columns for group in self.dummies if group.has_baseline]
+        return {columns: start + i for i, columns in enumerate(groups)}
+
+    @cached_property
+    def dummy_columns(self) -> list[int]:
+        return [j for group in self.dummies for j in group.columns]
+
+    @cached_property
     def width(self) -> int:
         """k."""
-        return self.size + sum(map(len, self.indicators.values()))
+        return self.size + sum(map(len, self.indicators.values())) + len(self.baselines)
 
     @cached_property
     def is_number(self) -> np.ndarray:
         """(k,) mask of the encoded columns that hold a numeric feature."""
         mask = np.arange(self.width) < self.size
-        mask[[*self.categories, *self.fixed]] = False
+        mask[[*self.categories, *self.fixed, *self.dummy_columns]] = False
         return mask
 
     def encode(self, values: Matrix) -> Matrix:
@@ -129,16 +157,27 @@ class Schema:
                 codes = np.minimum(values[~absent, j], len(self.categories[j])).astype(int)
                 encoded[~absent, columns[codes]] = 1
                 encoded[:, j] = 0
+        for group, baseline in self.baselines.items():
+            encoded[:, baseline] = 1 - encoded[:, group].sum(axis=1)
         return encoded
 
-    def held(self, values: Matrix) -> np.ndarray | None:
-        """(n, k) mask of the encoded cells that stand for a missing value and must stay; None if none."""
-        if not self.missing or not (absent := np.isnan(dense(values))).any():
+    def missing_cells(self, values: Matrix) -> np.ndarray | None:
+        """(n, k) mask of the encoded cells that stand for no known value, and so must stay; None if none.
+
+        Dummies that do not name one category are such cells too.
+        """
+        if not self.missing and not self.dummies:
             return None
-        mask = np.pad(absent, [(0, 0), (0, self.width - self.size)])
+        values = dense(values)
+        mask = np.pad(np.isnan(values), [(0, 0), (0, self.width - self.size)])
         for j in self.missing:
-            mask[:, self.indicators[j]] = absent[:, [j]]
-        return mask
+            mask[:, self.indicators[j]] = mask[:, [j]]
+        for group in self.dummies:
+            cells = values[:, group.columns]
+            mask[:, group.columns] |= (((cells != 0) & (cells != 1)).any(axis=1) | (cells.sum(axis=1) > 1))[
+                :, None
+            ]
+        return mask if mask.any() else None
 
     def decode(self, encoded: np.ndarray) -> np.ndarray:
         """Encoded rows (..., k) as values (..., p). Every unseen category gets the same code."""
@@ -152,12 +191,20 @@ class Schema:
                 values[..., j] = np.where(encoded[..., columns[-1]] == 1, np.nan, values[..., j])
         return values
 
-    def table(self, values: Matrix) -> Any:
-        """Values as a table that the model behind this schema accepts."""
+    def table(self, values: Matrix, *, precise: bool = False) -> Any:
+        """Values as a new table for the model behind this schema, in the dtypes that it was fitted on.
+
+        An integer column that holds a fraction becomes floats. With `precise`, floats are not narrowed.
+        """
+        values = dense(values).astype(float) if not sparse.issparse(values) or self.open else values.copy()
         if self.open:
-            values, columns = dense(values).copy(), sorted(self.open)
+            columns = sorted(self.open)
             values[:, columns] = np.minimum(values[:, columns], [len(self.categories[j]) for j in columns])
-        return self._with_unseen.table(values, restore_numbers=False)
+        if precise:
+            return self._widened.table(values)
+        if self.layout.narrow_floats and sparse.issparse(values):
+            return values.astype(self.layout.dtypes[0])
+        return self._with_unseen.table(self.layout.round_floats(values))
 
     @cached_property
     def _with_unseen(self) -> Layout:
@@ -169,6 +216,14 @@ class Schema:
         }
         return replace(layout, categories=categories)
 
+    @cached_property
+    def _widened(self) -> Layout:
+        layout = self._with_unseen
+        narrow = {j for _, columns in layout.narrow_floats for j in columns.tolist()}
+        return replace(
+            layout, dtypes=tuple("float64" if j in narrow else d for j, d in enumerate(layout.dtypes))
+        )
+
     # Reading
 
     def select(self, table: Any) -> Any:
@@ -176,11 +231,15 @@ class Schema:
         names = self.layout.names
         if not isinstance(table, pd.DataFrame) or names is None or table.columns.equals(self.layout.index):
             return table
-        if absent := [name for name in names if name not in table.columns]:
+        # Boosters keep names as text, and LightGBM writes an underscore for a space.
+        columns = {str(name).replace(" ", "_"): name for name in table.columns} | {
+            n: n for n in table.columns
+        }
+        if absent := [name for name in names if name not in columns]:
             raise ValueError(
                 f"X lacks the columns {listing(absent)}. Pass those that the model was fitted on."
             )
-        return table[list(names)]
+        return table[[columns[name] for name in names]]
 
     def read(self, X: Any, *, check: bool = True) -> Rows:
         """The user's table as values. With `check=False` the caller must check that they are finite."""
@@ -202,7 +261,8 @@ class Schema:
             layout = replace(layout, categories=categories)
         else:
             values = numbers(table)
-        rows = Rows(values, table.index if isinstance(table, pd.DataFrame) else None, layout)
+        index = table.index if isinstance(table, pd.DataFrame) else None
+        rows = Rows(values, index, layout, long_integers(table, values, layout))
         return checked_finite(rows, self.missing) if check else rows
 
     def _codes(self, column: pd.Series, j: int) -> tuple[np.ndarray, tuple]:
@@ -220,16 +280,20 @@ class Schema:
         return np.array([*codes, np.nan])[local], tuple(place)
 
     def positions(self, features: Any, argument: str) -> list[int]:
-        """Positions of features given by name, by position or as a mask."""
-        if isinstance(features, str | int | np.integer):
+        """Positions of features given by name, by position or as a mask.
+
+        The prefix of some dummies stands for the first of them.
+        """
+        if isinstance(features, str) or not isinstance(features, Iterable | slice):
             features = [features]
         features = list(range(self.size)[features] if isinstance(features, slice) else features)
         if len(features) == self.size and all(isinstance(f, bool | np.bool_) for f in features):
             return np.flatnonzero(features).tolist()
         by_name = {name: j for j, name in enumerate(self.layout.names or ())}
+        by_name |= {group.name: group.columns[0] for group in self.dummies if group.name not in by_name}
         found = []
         for feature in features:
-            if feature in by_name:
+            if isinstance(feature, Hashable) and feature in by_name:
                 found.append(by_name[feature])
             elif isinstance(feature, int | np.integer) and -self.size <= feature < self.size:
                 found.append(int(feature) % self.size)
@@ -244,19 +308,24 @@ class Schema:
     # Saving
 
     def to_json(self) -> str:
-        spread = None if self.spread is None else self.spread.tolist()
-        fields = {name: sorted(getattr(self, name)) for name in ("open", "missing", "fixed")} | {
-            "spread": spread
-        }
-        return json.dumps({"layout": json.loads(self.layout.json), **fields})
+        sets = {name: sorted(getattr(self, name)) for name in ("open", "missing", "fixed")}
+        rest = {"spread": self.spread, "domain": self.domain, "dummies": self.dummies}
+        return json.dumps({"layout": json.loads(self.layout.json), **sets, **rest}, default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> "Schema":
         saved = json.loads(text)
-        spread = None if saved["spread"] is None else np.array(saved["spread"])
-        layout = Layout.from_json(json.dumps(saved["layout"]))
+        spread, domain = (
+            None if saved.get(name) is None else np.array(saved[name]) for name in ("spread", "domain")
+        )
         return cls(
-            layout, frozenset(saved["open"]), frozenset(saved["missing"]), spread, frozenset(saved["fixed"])
+            Layout.from_json(json.dumps(saved["layout"])),
+            frozenset(saved["open"]),
+            frozenset(saved["missing"]),
+            spread,
+            frozenset(saved["fixed"]),
+            tuple(Dummies(name, tuple(a), tuple(b), base) for name, a, b, base in saved.get("dummies", ())),
+            domain,
         )
 
 
@@ -266,8 +335,7 @@ def standard_deviations(values: Matrix) -> np.ndarray:
     if sparse.issparse(values):
         values = values.astype(float)
         return np.sqrt(np.maximum((values * values).sum(axis=0) / n - (values.sum(axis=0) / n) ** 2, 0))
-    # Measured from a row of the table, a constant column has no spread at all, and a large offset is
-    # harmless.
+    # Measured from a row of the table, a constant column has no spread, and a large offset is harmless.
     origin = np.nan_to_num(values[0].astype(float)) if n else 0.0
     count, total, squares = np.zeros((3, p))
     for block in blocks(n, p, 2**19):

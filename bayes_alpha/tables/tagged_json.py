@@ -2,6 +2,12 @@
 
 import datetime
 import json
+import sys
+import uuid
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +18,13 @@ _READERS: dict[str, Any] = {
     "$timestamp": pd.Timestamp,
     "$timedelta": pd.Timedelta,
     "$date": datetime.date.fromisoformat,
+    "$time": datetime.time.fromisoformat,
+    "$period": lambda saved: pd.Period(ordinal=saved[0], freq=saved[1]),
+    "$decimal": Decimal,
+    "$fraction": Fraction,
+    "$bytes": bytes.fromhex,
+    "$uuid": uuid.UUID,
+    "$enum": lambda saved: _member(*saved),
 }
 
 
@@ -25,6 +38,14 @@ def loads(text: str) -> Any:
     return _untagged(json.loads(text))
 
 
+def survives(value: Any) -> bool:
+    """Whether `loads` gives back what `dumps` was given."""
+    try:
+        return bool(loads(dumps(value)) == value)
+    except ValueError:
+        return False
+
+
 def _tagged(value: Any) -> Any:
     match value:
         case pd.Interval():
@@ -35,9 +56,30 @@ def _tagged(value: Any) -> Any:
             return {"$timedelta": str(pd.Timedelta(value))}
         case datetime.date():
             return {"$date": value.isoformat()}
+        case datetime.time():
+            return {"$time": value.isoformat()}
+        case pd.Period():
+            return {"$period": [value.ordinal, value.freqstr]}
+        case Decimal() | Fraction() | uuid.UUID():
+            return {f"${type(value).__name__.lower()}": str(value)}
+        case bytes():
+            return {"$bytes": value.hex()}
+        case Enum():
+            return {"$enum": [type(value).__module__, type(value).__qualname__, value.name]}
         case np.generic() | np.ndarray():
             return value.tolist()
     return str(value)
+
+
+def _member(module: str, kind: str, name: str) -> Any:
+    """An enumeration's member. Nothing is imported, since reading a file must run no code."""
+    try:
+        found = attrgetter(kind)(sys.modules[module])
+        return found[name] if issubclass(found, Enum) else name
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError(
+            f"A category is a member of {module}.{kind}. Import that at the top level first."
+        ) from None
 
 
 def _untagged(saved: Any) -> Any:

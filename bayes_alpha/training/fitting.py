@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 
+from bayes_alpha._util.arguments import read_weights
 from bayes_alpha.training.interpolation import min_norm
 from bayes_alpha.training.norms import Array
 from bayes_alpha.training.preparation import Prepared
@@ -27,17 +28,7 @@ class SeparationWarning(ConvergenceWarning):
 
 def check_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     """One finite, non-negative weight for each of `n` rows, not all zero."""
-    if sample_weight is None:
-        return np.ones(n)
-    weight = np.asarray(sample_weight, dtype=float)
-    if weight.ndim == 0:
-        weight = np.full(n, weight)
-    if weight.shape != (n,):
-        raise ValueError(f"sample_weight has shape {weight.shape}; give one weight for each of the {n} rows.")
-    if (bad := np.flatnonzero(~(np.isfinite(weight) & (weight >= 0)))).size:
-        raise ValueError(f"sample_weight must be finite and ≥ 0, but row {bad[0]} has {weight[bad[0]]}.")
-    if not weight.any():
-        raise ValueError("Every sample weight is zero; give at least one row a positive weight.")
+    weight = read_weights(sample_weight, n, "sample_weight", "row")
     # A weight far below the others' rounding error changes nothing, but would overflow the solver.
     return np.where(weight > 1e-30 * weight.max(), weight, 0)
 

@@ -46,7 +46,13 @@ def worst_case(model: Any, X: Any, y: ArrayLike, radius: float, norm: float = np
     loss = scores.loss(y, np.ones(scores.rows.shape[0]))
     away = np.where(scores.rows @ coef + intercept >= loss.y, 1.0, -1.0) if loss.kinked else -loss.y
     change = np.outer(check_radii(radius) * away, steepest_direction(coef, q))
-    return pd.DataFrame(change, X.index, X.columns) if isinstance(X, pd.DataFrame) else change
+    if not hasattr(X, "columns"):
+        return change
+    return (
+        pd.DataFrame(change, X.index, X.columns)
+        if isinstance(X, pd.DataFrame)
+        else type(X)(dict(zip(X.columns, change.T, strict=True)))
+    )
 
 
 def adversarial_risk(

@@ -4,10 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array
 
 from bayes_alpha.beliefs import Belief
+from bayes_alpha.models.classifiers import known_classes
+from bayes_alpha.models.linear import bare_linear
+from bayes_alpha.models.predictors import read_regressor
+from bayes_alpha.models.reading import read_model, says_what_it_gives
+from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import read_labels
 from bayes_alpha.training.losses import AttackedLoss, LogisticLoss, SquaredLoss
 from bayes_alpha.training.norms import Array
@@ -36,34 +40,18 @@ class Scores(NamedTuple):
 
 def model_scores(model: Any, X: Any) -> Scores:
     """Read a fitted scikit-learn regressor with one output, or classifier with two classes."""
-    if hasattr(model, "fit"):
-        check_is_fitted(model)
-    if not hasattr(model, "coef_"):
-        raise TypeError(
-            f"{type(model).__name__} has no coef_. Pass a fitted linear model; for a Pipeline, pass its last "
-            "step and the transformed rows, since the radius is in their units."
-        )
-    coef = np.atleast_2d(np.asarray(model.coef_, dtype=float))
-    classes = np.asarray(model.classes_) if is_classifier(model) else None
-    if len(coef) != 1 or (classes is not None and len(classes) != 2):
-        raise ValueError("The model has several scores. Pass one with two classes, or with one output.")
-    # The model's own method checks the columns' number, names and order.
-    score = np.ravel(model.predict(X) if classes is None else model.decision_function(X))
-    rows = check_array(X, dtype=np.float64, accept_sparse="csr")
-    intercept = float(np.ravel(getattr(model, "intercept_", 0.0))[0])
-    size = abs(rows) @ np.abs(coef[0]) + abs(intercept)
-    if (np.abs(rows @ coef[0] + intercept - score) > 1e-4 * size).any():
-        raise TypeError(
-            f"{type(model).__name__} does not predict X·coef_ + intercept_, so the dual formula does not "
-            "hold. Pass a model without a link function."
-        )
-    return Scores(np.append(intercept, coef), rows, np.ones(rows.shape[1], dtype=bool), classes)
+    is_classifier = says_what_it_gives(model) and known_classes(model) is not None
+    fitted = read_model(model) if is_classifier else read_regressor(model, 0.0)
+    coefficients, rows = bare_linear(fitted, X)
+    return Scores(
+        coefficients, rows, np.ones(rows.shape[1], dtype=bool), fitted.classes if is_classifier else None
+    )
 
 
 def belief_scores(belief: Belief, X: Any, y: ArrayLike, draws: int, random_state: Any) -> Scores:
     """Read a linear belief. Numeric `y` with values other than its classes makes it a regression's."""
     coefficients = belief.coefficient_draws(draws=draws, random_state=random_state)
-    rows = belief.schema.encode(belief.schema.read(X).values)
+    rows = reencoded(belief.schema, X)
     labels = np.asarray(y)
     regression = labels.dtype.kind in "iuf" and not set(np.unique(labels).tolist()) <= set(
         belief.classes.tolist()

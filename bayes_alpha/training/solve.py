@@ -1,13 +1,11 @@
 """Choose the cheapest sound route to a problem's solution."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
-from threadpoolctl import ThreadpoolController
 
+from bayes_alpha._util.threads import threads_for
 from bayes_alpha.training.interior_point import interior_point
 from bayes_alpha.training.norms import lp_norm
 from bayes_alpha.training.problem import Solution, TrainingProblem
@@ -22,7 +20,7 @@ def solve(problem: TrainingProblem, tol: float, max_iter: int, start: Solution |
     # The margin, far inside any tol, keeps the zero radius itself zero after a change of units.
     if problem.radius >= problem.zero_radius() * (1 - 1e-14):
         return Solution(np.zeros(problem.X.shape[1]), problem.loss.null_model(problem.intercept)[0])
-    with _blas_threads(problem):
+    with threads_for(problem.X.size * min(problem.X.shape)):
         solution = _minimise(problem, tol, max_iter, start)
         if start is not None and solution.gap > tol and not solution.separable:
             solution = _minimise(problem, tol, max_iter, None)
@@ -111,14 +109,3 @@ def _widen_margin(problem: TrainingProblem, first: Solution, tol: float, max_ite
     return first._replace(
         coef=wider.coef, offset=wider.offset, iterations=first.iterations + wider.iterations
     )
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _blas_threads(problem: TrainingProblem) -> AbstractContextManager[object]:
-    """One thread for small problems: the solver alternates between NumPy's and SciPy's competing pools."""
-    small = problem.X.size * min(problem.X.shape) < 1e9
-    return _thread_pools().limit(limits=1, user_api="blas") if small else nullcontext()

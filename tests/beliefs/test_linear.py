@@ -6,6 +6,7 @@ from scipy import sparse
 
 import bayes_alpha as ba
 from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.beliefs.structure import likeliest
 from tests.solvers import problems
 
 
@@ -64,7 +65,7 @@ def test_draws_vote_as_argmax_does_even_on_ties(classes):
     for c in range(classes):
         np.testing.assert_allclose(belief.probability(X, target=c), chances[:, c])
         np.testing.assert_allclose(belief.probability(X, c), 1 - chances[:, c])
-    np.testing.assert_allclose(chances[np.arange(40), belief.likeliest(X)], chances.max(axis=1))
+    np.testing.assert_allclose(chances[np.arange(40), likeliest(belief, X)], chances.max(axis=1))
 
 
 def test_a_belief_keeps_its_own_copy():

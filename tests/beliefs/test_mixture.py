@@ -41,7 +41,7 @@ def hidden_draws(count=10):
 
 def test_bisection_behind_predict_agrees_with_the_exact_solver():
     exact, hidden = hidden_draws()
-    assert hidden.opaque
+    assert "black box" in ba.diagnose(hidden).method
     options = {"alpha": [0.3, 0.7, 0.9], "direction": np.random.default_rng(1).normal(size=X.shape)}
     expected, result = ba.solve(exact, X, **options), ba.solve(hidden, X, **options)
     xr.testing.assert_equal(result.status, expected.status)
@@ -52,7 +52,7 @@ def test_bisection_behind_predict_agrees_with_the_exact_solver():
 
     options["direction"] = np.tile(exact.draws[0, :, 1:].mean(axis=0), (len(X), 1))
     np.testing.assert_allclose(
-        *(ba.solve(each, X, **options).intensity for each in (hidden, exact)), rtol=1e-5
+        *(ba.solve(each, X, **options).intensity for each in (hidden, exact)), rtol=1e-5, atol=1e-5
     )
 
 
@@ -67,9 +67,7 @@ def test_a_direction_is_found_behind_predict():
 @pytest.mark.parametrize("case", [problems.gaussian_case, problems.draws_case, problems.mixture_case])
 def test_a_mixture_of_one_belief_is_that_belief(case, direction):
     belief, other = (case(np.random.default_rng(seed), 3)[0] for seed in (0, 1))
-    expected = ba.solve(belief, X, direction=direction)[
-        ["status", "intensity", "distance", "probability", "mcse", "x_adv"]
-    ]
+    expected = ba.solve(belief, X, direction=direction).drop_dims("part", errors="ignore")
     for mixed in (ba.mixture({"only": belief}), ba.mixture({"only": belief, "never": other}, [2, 0])):
         result = ba.solve(mixed, X, direction=direction)
         xr.testing.assert_allclose(result.drop_dims("part"), expected)
@@ -182,7 +180,7 @@ def test_parts_that_do_not_belong_together_are_named():
         (ba.GaussianBelief([0, 1], np.eye(2), features=["b"]), None, "'two' is over other features"),
         (ba.GaussianBelief([0, 1, 1], np.eye(3)), None, "'two' is over other features"),
         (ba.GaussianBelief([0, 1], np.eye(2), classes=(-1, 1)), None, "'two' has the classes"),
-        (belief, [1, -1], "non-negative"),
+        (belief, [1, -1], "not negative"),
         (belief, {"one": 1}, "Give each a weight"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -9,6 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import bayes_alpha as ba
 from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.beliefs.structure import parts_of
 from tests.solvers import problems
 from tests.tables import credit
 
@@ -20,7 +22,7 @@ TABLE, LABELS = credit.table(missing=True)
 def with_trace():
     draws = MEAN + 0.2 * RNG.normal(size=(2, 30, 4))
     posterior = xr.Dataset({"coef": (("chain", "draw", "feature"), draws)}, {"feature": list("iabc")})
-    return ba.SampledBelief(draws).replacing(trace=xr.DataTree.from_dict({"posterior": posterior}))
+    return replaced(ba.SampledBelief(draws), trace=xr.DataTree.from_dict({"posterior": posterior}))
 
 
 def low_rank(basis):
@@ -69,7 +71,9 @@ def test_a_loaded_belief_answers_alike(make, rows, tmp_path):
     assert ba.diagnose(loaded) == ba.diagnose(belief)
     for direction in ("projection", "optimal"):
         xr.testing.assert_allclose(*(ba.solve(each, rows, direction=direction) for each in (loaded, belief)))
-    for ours, theirs in zip([loaded, *loaded.parts.values()], [belief, *belief.parts.values()], strict=True):
+    for ours, theirs in zip(
+        [loaded, *parts_of(loaded).values()], [belief, *parts_of(belief).values()], strict=True
+    ):
         assert ours.trace is theirs.trace is None or ours.trace.identical(theirs.trace)
 
 

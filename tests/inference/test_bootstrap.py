@@ -12,6 +12,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import bayes_alpha as ba
+from bayes_alpha.beliefs.structure import likeliest
 from tests import synthetic
 
 X, y = synthetic.logistic(300, 4)
@@ -48,7 +49,7 @@ def test_resamples_agree_with_the_closed_form_when_rows_are_many():
     closed = ba.gaussian(LogisticRegression().fit(X, y), X, y)
     for estimator in LogisticRegression(), make_pipeline(MinMaxScaler(), LogisticRegression(alpha=0.01)):
         result = ba.solve(ba.bootstrap(estimator, X, y, draws=200, **QUIET), X[:100], direction="projection")
-        assert abs(closed.probability(result.x_adv, closed.likeliest(X[:100])).mean() - 0.9) < 0.04
+        assert abs(closed.probability(result.x_adv, likeliest(closed, X[:100])).mean() - 0.9) < 0.04
 
 
 def test_a_hyperprior_widens_the_belief_and_repeats_exactly():
@@ -72,7 +73,7 @@ def test_a_hyperprior_widens_the_belief_and_repeats_exactly():
 def test_other_refits_are_black_boxes_whose_votes_are_reported(estimator, labels, threshold):
     belief = ba.bootstrap(estimator, X, labels, draws=10, threshold=threshold, **QUIET)
     result = ba.solve(belief, X[:6], alpha=0.8)
-    assert belief.opaque
+    assert "black box" in ba.diagnose(belief).method
     assert (result.status == "solved").sum() >= 4
     start = belief.classes[(belief.probability(X[:6], target=belief.classes[1]).values > 0.5) * 1]
     assert (belief.probability(result.x_adv, start).fillna(1) >= 0.8).all()

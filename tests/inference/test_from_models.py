@@ -29,7 +29,7 @@ def test_models_may_use_different_columns(rows):
     np.testing.assert_array_equal(
         belief.probability(X, y), np.mean([m.predict(X) != y for m in models], axis=0)
     )
-    assert belief.linear_draws is not None
+    assert "linear" in ba.diagnose(belief).method
 
 
 class Rule:

@@ -11,8 +11,10 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, s
 
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.refit.batched import Refitter, own_objective, resampled_batch
-from bayes_alpha.inference.refit.resampler import Resampler, batch_refits
+from bayes_alpha.inference.newton import own_objective
+from bayes_alpha.inference.refit.batched import Refitter, resampled_batch
+from bayes_alpha.inference.refit.refits import batch_refits, batchable
+from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models import read_surrogate
 from tests import data, synthetic
 
@@ -22,7 +24,7 @@ TIGHT = {"solver": "newton-cholesky", "tol": 1e-10}
 def both_ways(estimator, X, y, count, size, threshold=None):
     """Our coefficients (count, C, 1+m), the problem, and the rows of each resample."""
     source = Resampler.of(estimator, X, y, threshold)
-    problem = source.batchable(clone(estimator).fit(X, y), len(y))
+    problem = batchable(source, clone(estimator).fit(X, y), len(y))
     ours = problem.to_model(batch_refits(source, problem, count, size, np.random.default_rng(0)))
     rng = np.random.default_rng(0)
     return ours, problem, [source.draw(size, rng) for _ in range(count)]
@@ -111,7 +113,7 @@ def test_preprocessing_that_learns_more_is_not_batched():
         make_pipeline(MinMaxScaler(), LogisticRegression()),
         GridSearchCV(LogisticRegression(), {"alpha": [1, 2]}),
     ):
-        assert Resampler.of(estimator, X, y, None).batchable(estimator.fit(X, y), 100) is None
+        assert batchable(Resampler.of(estimator, X, y, None), estimator.fit(X, y), 100) is None
 
 
 def test_a_self_tuning_defender_keeps_copies_of_a_row_in_one_fold():
@@ -120,7 +122,7 @@ def test_a_self_tuning_defender_keeps_copies_of_a_row_in_one_fold():
     fitted = Resampler.of(GridSearchCV(LogisticRegression(), {"alpha": [1, 2]}, cv=4), X, y, None).fit(
         rows, {}, 0
     )
-    assert len(fitted.cv) == 4
-    for train, test in fitted.cv:
+    assert fitted.n_splits_ == 4
+    for train, test in fitted.cv.split(X[rows], y[rows]):
         assert not set(rows[train]) & set(rows[test])
         assert len(train) + len(test) == 100

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import joblib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -59,3 +60,17 @@ def test_the_released_manual_runs(page, capsys, tmp_path, monkeypatch):
     exec(compile(code, page, "exec"), {"__name__": "page"})
     assert capsys.readouterr().out or plt.get_fignums()
     plt.close("all")
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".joblib")])
+def test_a_pickled_belief_is_upgraded_whole(name, tmp_path):
+    joblib.dump(ba.load_pickled(FOLDER / name), tmp_path / name)
+    for belief in (
+        ba.load_pickled(FOLDER / name),
+        ba.load_pickled(tmp_path / name),
+        joblib.load(tmp_path / name),
+    ):
+        found = belief.probability(ROWS, target=belief.classes[1])
+        np.testing.assert_allclose(found, EXPECTED[name]["probability"], atol=1e-12)
+        assert ba.diagnose(belief).method == EXPECTED[name]["method"]
+    assert (ba.solve(belief, ROWS, alpha=0.6).status == "solved").any()

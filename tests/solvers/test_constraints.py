@@ -10,6 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import bayes_alpha as ba
+from bayes_alpha.solvers.judging import guiding_and_held_out
+from bayes_alpha.beliefs.frozen import replaced
 from tests.solvers import problems
 from tests.solvers.problems import norms
 from tests.tables import credit
@@ -91,7 +93,7 @@ def test_with_everything_frozen_a_row_keeps_its_probability(case, direction):
     y = chances(X).argmax(axis=1)
     result = ba.solve(belief, X, y, direction=direction, constraints=ba.Constraints(frozen=True)).squeeze()
     assert (result.status == "unreachable").all()
-    judge = belief.roles()[1] if direction == "optimal" else belief
+    judge = guiding_and_held_out(belief)[1] if direction == "optimal" else belief
     np.testing.assert_allclose(result.probability, judge.probability(X, y))
 
 
@@ -179,8 +181,8 @@ def test_constraints_of_the_wrong_kind_are_named():
 def test_a_switch_that_satisfies_only_the_held_out_draws_is_not_the_last_word():
     X, y = credit.table()
     exact = ba.gaussian(credit.pipeline().fit(X, y), X, y)
-    belief = ba.SampledBelief(exact.coefficient_draws(100, 0), classes=exact.classes).replacing(
-        schema=exact.schema
+    belief = replaced(
+        ba.SampledBelief(exact.coefficient_draws(100, 0), classes=exact.classes), schema=exact.schema
     )
     limits = ba.Constraints(switch_cost=0.05, integer=False)
     result = ba.solve(belief, X[:150], target="good", scale="std", constraints=limits)

@@ -64,7 +64,7 @@ def test_intensity_is_the_feasible_one_of_least_magnitude(case, limits, targeted
                     assert scan.max() < level
                     assert np.isnan(point).all()
                     if scan.max() >= 0:
-                        assert scan.max() - (0.02 if belief.parts else 1e-6) <= probability < level
+                        assert scan.max() - (0.02 if "part" in result.dims else 1e-6) <= probability < level
                     continue
                 np.testing.assert_allclose(point, x + t * step, atol=1e-9)
                 assert allowed(x, point, **limits)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import bayes_alpha as ba
+from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.beliefs.structure import likeliest
 from bayes_alpha.beliefs.weights import ModelWeights
 from tests.solvers import problems
 from tests.solvers.problems import norms, success
@@ -18,7 +20,7 @@ NORMS = [1, 2, np.inf]
 def test_a_sampled_step_holds_on_fresh_draws_and_is_near_the_closed_form(p, count, longest, norm):
     rng, levels = np.random.default_rng(0), [0.25, 0.5, 0.9]
     (belief, _), X = problems.gaussian_case(rng, p), rng.normal(size=(12, p))
-    y = belief.likeliest(X)
+    y = likeliest(belief, X)
     exact = ba.solve(belief, X, y, alpha=levels, norm=norm).distance
     results = [
         ba.solve(ba.SampledBelief(belief.coefficient_draws(count, seed)), X, y, alpha=levels, norm=norm)
@@ -62,7 +64,7 @@ def brute_force(chances, x, label, targeted, alpha, norm):
 
 def whole_population(rng, p, **options):
     belief, chances = problems.draws_case(rng, p, **options)
-    return belief.replacing(ballot=ModelWeights(belief.ballot.weights, exact=True)), chances
+    return replaced(belief, model_weights=ModelWeights(belief.weights, is_population=True)), chances
 
 
 CASES = {

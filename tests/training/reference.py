@@ -34,7 +34,7 @@ def objective(model, X, y, radius, p, weight=None):
 
 
 def minimise(goal, constraints=()):
-    problem = cp.TrainingProblem(cp.Minimize(goal), list(constraints))
+    problem = cp.Problem(cp.Minimize(goal), list(constraints))
     with warnings.catch_warnings(action="ignore"):
         return problem.solve(cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
 

@@ -142,7 +142,7 @@ def test_separable_classes_get_a_wide_robust_margin_and_a_warning(p, n, m):
         ({"max_iter": 0}, None, "max_iter must be"),
         ({}, [1, 2], "one weight for each of the 20 rows"),
         ({}, [1] * 19 + [-1], "row 19 has -1"),
-        ({}, [0] * 20, "Every sample weight is zero"),
+        ({}, [0] * 20, "Every weight in sample_weight is zero"),
     ],
 )
 def test_bad_arguments_are_named(estimator, make, options, weight, message):

@@ -14,6 +14,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from bayes_alpha.beliefs import GaussianBelief, SampledBelief
+from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.tables.schema import Schema
 from bayes_alpha.training import AdversarialClassifier, adversarial_risk, worst_case
 from tests.training.reference import NORMS, classification, minimise, regression
@@ -90,7 +91,7 @@ def test_a_belief_is_judged_draw_by_draw(model, make):
 def test_a_beliefs_categories_are_not_attacked():
     X = pd.DataFrame({"size": [1.0, 2.0], "colour": ["blue", "red"]})
     # Intercept, size, the category's unused column, then one indicator a colour.
-    belief = SampledBelief(np.tile([0.0, 2, 0, 10, 20], (4, 1))).replacing(schema=Schema.of(X))
+    belief = replaced(SampledBelief(np.tile([0.0, 2, 0, 10, 20], (4, 1))), schema=Schema.of(X))
     np.testing.assert_allclose(adversarial_risk(belief, X, [12.0, 24.0], 0.5).risk, (0.5 * 2) ** 2)
 
 

@@ -3,35 +3,36 @@
 import numpy as np
 from scipy import linalg, stats
 
+from bayes_alpha._util.arguments import listing
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.refit.batched import newton, own_objective
+from bayes_alpha.inference.newton import newton, own_objective
 from bayes_alpha.models import Surrogate
-from bayes_alpha.models.surrogate import NO_PENALTY
-from bayes_alpha.tables.rows import listing
+from bayes_alpha.models.surrogate import NO_PENALTY, reaches_minimum, solver_does_better
 
+# The limits of a sound closed form, which docs/diagnostics.md explains.
 MOST_SCORE_ERROR = 0.8
 FEWEST_ROWS_PER_PARAMETER = 5
 MOST_COEFFICIENT_ERROR = 5
+CHANCE = 3  # standard errors, or multiples of a χ²'s mean, that chance hardly ever reaches
 
 
-def require_own_data(surrogate: Surrogate, eta: np.ndarray, gradient: np.ndarray, shortfall: float) -> None:
-    """Refuse data on which the model is evidently not at a minimum.
+def require_own_data(surrogate: Surrogate, eta: np.ndarray, shortfall: float) -> None:
+    """Refuse data on which the model is evidently not at a minimum, though its solver would be.
 
-    `gradient` (C, 1+m) is on the model's own columns, and `shortfall` is about the number of parameters, or
-    more, for another sample. A solver that may stop anywhere is held only to have learnt something of these
-    labels.
+    `shortfall` is about the number of parameters, or more, for another sample. A solver that may stop
+    anywhere on these data is held only to have learnt something of these labels.
     """
-    if surrogate.tolerance is not None:
-        size = np.abs(gradient).max() / (surrogate.counts @ surrogate.weights)
-        foreign = shortfall > 1 and size > 3 * surrogate.tolerance
-    else:
-        foreign = shortfall > 25 + 3 * gradient.size and _agreement(eta, surrogate.response) < 3
-    if foreign:
+    if shortfall <= 1 or reaches_minimum(surrogate):
+        return
+    is_foreign = solver_does_better(surrogate)
+    is_far = shortfall > CHANCE * (surrogate.coefficients.size + CHANCE**2)
+    if is_foreign or (is_far and _agreement(eta, surrogate.response) < CHANCE):
+        stopped = "" if is_foreign else " If its solver stopped early, scale the columns, or raise max_iter."
         raise ValueError(
             "The model was evidently not fitted on these data: its objective is far from a minimum on them. "
-            "Pass the X, y and sample_weight that were given to its fit."
+            f"Pass the X, y and sample_weight that were given to its fit.{stopped}"
         )
 
 
@@ -42,12 +43,7 @@ def _agreement(eta: np.ndarray, response: np.ndarray) -> float:
 
 
 def require_fitted_here(sandwich: Sandwich) -> None:
-    problem = sandwich.problem
-    gradient = sandwich.gradient.reshape(problem.outputs, -1).copy()
-    gradient[:, problem.lead :] = (
-        gradient[:, problem.lead :] * problem.unit + gradient[:, :1] * problem.centre
-    )
-    require_own_data(problem.surrogate, sandwich.eta, problem.loss.class_scores(gradient), sandwich.shortfall)
+    require_own_data(sandwich.problem.surrogate, sandwich.eta, sandwich.shortfall)
 
 
 def require_identified(problem: FitProblem, remedy: str) -> None:

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from bayes_alpha._util.arguments import generator
 from bayes_alpha.beliefs import Belief, GaussianBelief
 from bayes_alpha.beliefs.covariance import Covariance, square_root
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.weights import BATCHES
 from bayes_alpha.inference.assemble import deciding, over_raw_table, sampled
 from bayes_alpha.inference.asymptotic.checks import (
-    FEWEST_ROWS_PER_PARAMETER,
     dense_soundness,
     require_fitted_here,
     require_identified,
@@ -22,12 +22,13 @@ from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.shrinkage import defender_moments
 from bayes_alpha.inference.asymptotic.stabilised import solver_noise, stabilised_fit
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.models import UnsupportedModel, read_surrogate
 from bayes_alpha.models.surrogate import NO_PENALTY
 
+# Parameters. The dense route's decompositions take about a second at the first, and several at the second.
 MOST_DENSE, MOST_MULTINOMIAL = 1024, 2048
-POINTS_PER_SCRAMBLE = 128
+DENSE_ROWS_PER_PARAMETER = 5  # with fewer, a penalised fit's dense matrices are mostly noise
+POINTS_PER_SCRAMBLE = 128  # with 32 scrambles, an error below 0.005 at α = 0.9
 REMEDY = "refit with a ridge penalty, or use ba.posterior."
 
 
@@ -59,7 +60,7 @@ def gaussian(
         The defender's cut-off: a probability for a classifier, a value for a regressor (class 1 is above it).
     sample_weight : array, optional
         As given to the model's `fit`. Whole numbers count as repeated rows.
-    random_state : int or Generator
+    random_state : int, Generator or RandomState
         With more than two classes there is no closed form, and this seeds the quasi-Monte Carlo points.
 
     Returns
@@ -72,7 +73,7 @@ def gaussian(
             "A lasso or elastic-net fit sets coefficients to exactly zero, and is not Gaussian. "
             "Use ba.posterior(model, X, y) or ba.bootstrap(model, X, y)."
         )
-    problem, ratio = FitProblem(surrogate), surrogate.ratio(n_defender)
+    problem, ratio, rng = FitProblem(surrogate), surrogate.ratio(n_defender), generator(random_state)
     ratio = 1.0 if plug_in else ratio  # the paper takes no account of the defender's size
     method = "Closed form, the paper's plug-in" if plug_in else "Closed form, calibrated"
     if problem.outputs > 1 and problem.size > MOST_MULTINOMIAL:
@@ -80,23 +81,22 @@ def gaussian(
             f"This multinomial model has {problem.size:,} parameters, "
             f"and the limit is {MOST_MULTINOMIAL:,}. Use ba.bootstrap."
         )
-    with suited_threads(problem):
+    with problem.threads():
         if problem.outputs == 1 and not fits_dense(problem):
-            mean, cov, record = large_gaussian(problem, ratio, method, plug_in=plug_in)
+            mean, cov, record = large_gaussian(problem, ratio, f"{method}, for a large fit", plug_in=plug_in)
         else:
-            mean, factor, record = _dense_gaussian(problem, ratio, method, plug_in=plug_in)
+            route = "by dense matrices" + " and quasi-Monte Carlo points" * (problem.outputs > 1)
+            mean, factor, record = _dense_gaussian(problem, ratio, f"{method}, {route}", plug_in=plug_in)
             cov = Covariance(np.ascontiguousarray(factor[:, 0].T))
     if problem.outputs > 1:
-        return sampled(
-            surrogate, mean + np.tensordot(_sobol(len(factor), random_state), factor, 1), record=record
-        )
+        return sampled(surrogate, mean + np.tensordot(_sobol(len(factor), rng), factor, 1), record=record)
     inner = GaussianBelief(deciding(surrogate, mean)[0], cov, classes=surrogate.classes)
     return over_raw_table(surrogate, inner, record=record)
 
 
 def fits_dense(problem: FitProblem) -> bool:
     """Whether matrices over all pairs of parameters are cheap, and the rows are enough to fill them."""
-    enough = problem.surrogate.size >= FEWEST_ROWS_PER_PARAMETER * problem.width
+    enough = problem.surrogate.size >= DENSE_ROWS_PER_PARAMETER * problem.width
     return problem.size <= MOST_DENSE and (enough or problem.surrogate.penalty.ridge < NO_PENALTY)
 
 
@@ -119,11 +119,9 @@ def _dense_gaussian(
     return problem.to_model(expected.mean), problem.to_model(square_root(covariance).T), record
 
 
-def _sobol(dimensions: int, random_state: Any) -> np.ndarray:
+def _sobol(dimensions: int, rng: np.random.Generator) -> np.ndarray:
     """Normal points (1, draws, dimensions), scrambled anew in each batch so that batch means apply."""
-    rng = np.random.default_rng(random_state)
-    # Each scramble is a random digital shift of one scrambled net, which costs far less than scrambling
-    # again.
+    # Each scramble is a random digital shift of one scrambled net, which is far cheaper than another.
     net = (qmc.Sobol(dimensions, rng=rng, bits=30).random(POINTS_PER_SCRAMBLE) * 2**30).astype(np.int64)
     shifted = net ^ rng.integers(2**30, size=(BATCHES, 1, dimensions))
     return ndtri((shifted + 0.5) / 2**30).reshape(1, -1, dimensions)

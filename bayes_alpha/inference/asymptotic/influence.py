@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from bayes_alpha._util.arrays import blocks, dense, require_memory, row_dot, row_squares
+from bayes_alpha._util.arrays import blocks, dense, row_squares
+from bayes_alpha._util.memory import require_memory
 from bayes_alpha.beliefs.covariance import Covariance, square_root
 from bayes_alpha.inference.fit_problem import FitProblem
 
@@ -90,7 +91,7 @@ def tall(problem: FitProblem, curvature: np.ndarray, squares: np.ndarray | None)
     for block in every:
         rows = problem.working_rows(block, dtype)
         moves = linalg.cho_solve(factor, rows.T, check_finite=False).T
-        kept[block] = np.maximum(1 - curvature[block] * row_dot(moves, rows), 1e-3)
+        kept[block] = np.maximum(1 - curvature[block] * np.vecdot(moves, rows), 1e-3)
         lengths[block] = row_squares(moves[:, problem.lead :], problem.unit**-2)
         if squares is not None:
             noise[block] = squares[block] / kept[block] ** 2
@@ -158,7 +159,7 @@ def wide(problem: FitProblem, curvature: np.ndarray, squares: np.ndarray | None)
             residual_maker[block] -= np.outer(root[block] / dtype(total), root)
     kept, kept_squared = (
         np.diag(residual_maker).astype(float),
-        row_dot(residual_maker, residual_maker).astype(float),
+        np.vecdot(residual_maker, residual_maker).astype(float),
     )
     noise = curvature if squares is None else squares / kept**2
     sizes = noise / curvature * (kept - kept_squared) / ridge

@@ -47,9 +47,8 @@ def large_gaussian(
         np.maximum(cov.variance(design[probed]) - (hat_values**2 * found.noise)[probed], 0)
         / kept[probed] ** 2
     )
-    samples = cov.sample(np.random.default_rng(0).standard_normal((SAMPLES, cov.sources)))[
-        :, 1:
-    ]  # a fixed design
+    fixed_design = np.random.default_rng(0).standard_normal((SAMPLES, cov.sources))
+    samples = cov.sample(fixed_design)[:, 1:]
     known = Noise(
         trace / spread**2, left_out / spread, probed, variances / found.overstatement / spread**2, samples
     )
@@ -94,4 +93,4 @@ def _require_own_data(
     # Against the Hessian's diagonal, which is enough to tell another sample from this one.
     centred = gradient[1:] - first * problem.centre
     shortfall = centred**2 @ (1 / (variances.sum() * problem.unit**2 + penalty.ridge))
-    require_own_data(surrogate, eta, gradient[None], float(shortfall))
+    require_own_data(surrogate, eta, float(shortfall))

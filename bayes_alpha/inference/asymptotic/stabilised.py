@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.refit.batched import newton, own_objective
+from bayes_alpha.inference.newton import newton, own_objective
 
 # Two and a half logits a standard deviation: weak enough to leave a fit alone, and enough to keep it finite.
 WEAK_PRECISION = 2.5**-2
@@ -26,16 +26,14 @@ def intercept_ridge(problem: FitProblem) -> np.ndarray:
 def minimised(problem: FitProblem, ridge: np.ndarray, **objective: np.ndarray) -> FitProblem:
     """The problem with this ridge (D,) for its only penalty, at its minimum."""
     smooth = problem.refitted(problem.estimate, ridge=ridge, lasso=0 * ridge, **objective)
-    start = np.array(
-        [problem.estimate, 0 * problem.estimate]
-    )  # a separated fit's own coefficients may be huge
+    start = np.array([problem.estimate, 0 * problem.estimate])  # a separated fit's own may be huge
     batch = own_objective(smooth)
     values = [batch.evaluate(each[None])[0][0] for each in start]
     return smooth.refitted(newton(batch, start[np.argmin(values)], 1e-9 * min(min(values), 1))[0])
 
 
 def solver_noise(problem: FitProblem, stabilised: Sandwich) -> np.ndarray:
-    """The variance (D,) that a stochastic solver adds to a defender's fit, on the scale of the stabilised fit.
+    """The variance (D,) that a stochastic solver adds to a defender's fit, on the stabilised fit's scale.
 
     Gradient noise spreads a fit about equally in every direction of the model's own columns, and this model's
     distance from the minimum is one draw of it. Its scale, which decides nothing, is set aside first.

@@ -5,7 +5,7 @@ import xarray as xr
 
 from bayes_alpha.beliefs.record import Diagnostics
 
-MOST_R_HAT, FEWEST_EFFECTIVE_DRAWS = 1.01, 400
+MOST_R_HAT, FEWEST_EFFECTIVE_DRAWS = 1.01, 400  # as ArviZ advises
 
 
 def convergence(method: str, draws: np.ndarray, sample_stats: xr.Dataset | xr.DataTree | None) -> Diagnostics:

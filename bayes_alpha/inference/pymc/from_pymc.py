@@ -9,11 +9,13 @@ import numpy as np
 import xarray as xr
 
 from bayes_alpha._util.arrays import blocks, evenly_spaced
-from bayes_alpha.beliefs import Belief, SampledBelief
-from bayes_alpha.beliefs.blackbox import BlackBoxBelief
-from bayes_alpha.beliefs.margins import decide
+from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.ensemble import BlackBoxBelief
+from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.beliefs.linear_draws import linear_belief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.inference.pymc.convergence import convergence
+from bayes_alpha.models.fitted import decide
 from bayes_alpha.tables.labels import read_classes
 from bayes_alpha.tables.probing import affine_map
 from bayes_alpha.tables.schema import Schema
@@ -58,22 +60,22 @@ def from_pymc(model: Any, trace: xr.DataTree, *, inputs: Any, score: Any, classe
     labels = read_classes(np.arange(max(outputs, 2)) if classes is None else classes, max(outputs, 2))
 
     belief: Belief
+    weights = ModelWeights.of_sample(len(everyone))
     matrix = affine_map(schema, lambda table: draws.scores(table, everyone).reshape(len(table), -1), values)
     if matrix is None:
-        belief = BlackBoxBelief(draws, ModelWeights.of_sample(len(everyone)), schema, labels)
+        belief = BlackBoxBelief(draws, weights, schema, labels)
     else:
         coefficients = matrix.toarray().T.reshape(chains, count, outputs, -1)
-        belief = SampledBelief(
-            coefficients if outputs > 1 else coefficients[:, :, 0], classes=labels
-        ).replacing(schema=schema)
+        belief = replaced(linear_belief(coefficients, weights, labels), schema=schema)
 
     # Judged on scores, since a network's weights may differ between chains that agree on every decision.
     some = values[evenly_spaced(len(values), 50)]
     scores = np.moveaxis(draws.scores(some, everyone), 1, 0).reshape(chains, count, -1)
-    record = convergence("Your own PyMC model", scores, trace.children.get("sample_stats"))
+    kind = "a black box" if matrix is None else "linear draws"
+    record = convergence(f"Your own PyMC model, as {kind}", scores, trace.children.get("sample_stats"))
     if not record.converged:
         warnings.warn(f"This trace has not converged. {' '.join(record.notes)}", RuntimeWarning, stacklevel=2)
-    return belief.replacing(record=record, trace=trace)
+    return replaced(belief, record=record, trace=trace)
 
 
 def _checked_outputs(draws: "CompiledScore", values: np.ndarray, name: str) -> int:
@@ -132,13 +134,13 @@ class CompiledScore:
         ]
         return cls(pytensor.function([rows, *drawn], scores), parameters)
 
-    def scores(self, table: Any, members: np.ndarray) -> np.ndarray:
+    def scores(self, table: Any, models: np.ndarray) -> np.ndarray:
         rows = np.ascontiguousarray(table, dtype=float)
-        chosen = [each.reshape(-1, *each.shape[2:])[members] for each in self.parameters]
+        chosen = [each.reshape(-1, *each.shape[2:])[models] for each in self.parameters]
         # In small blocks, since a hidden layer multiplies the memory.
-        parts = [self.function(rows[block], *chosen) for block in blocks(len(rows), len(members), 2**18)]
-        scores = np.moveaxis(np.concatenate(parts, axis=1), 0, 1).reshape(len(rows), len(members), -1)
+        parts = [self.function(rows[block], *chosen) for block in blocks(len(rows), len(models), 2**18)]
+        scores = np.moveaxis(np.concatenate(parts, axis=1), 0, 1).reshape(len(rows), len(models), -1)
         return scores[..., 1:] - scores[..., :1] if scores.shape[-1] == 2 else scores
 
-    def decisions(self, table: Any, members: np.ndarray) -> np.ndarray:
-        return decide(self.scores(table, members))
+    def decisions(self, table: Any, models: np.ndarray) -> np.ndarray:
+        return decide(self.scores(table, models))

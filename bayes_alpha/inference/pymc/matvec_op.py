@@ -10,7 +10,7 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
 
-class Product(Op):
+class MatVec(Op):
     """matrix @ vector, or with `transposed`, vector @ matrix. The matrix is data, and has no gradient."""
 
     __props__ = ("transposed",)
@@ -28,11 +28,11 @@ class Product(Op):
 
     def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Sequence[Any]) -> list:
         matrix = inputs[0]
-        return [grad_not_implemented(self, 0, matrix), Product(not self.transposed)(matrix, cotangents[0])]
+        return [grad_not_implemented(self, 0, matrix), MatVec(not self.transposed)(matrix, cotangents[0])]
 
 
-@register_funcify_default_op_cache_key(Product)
-def _compile(op: Product, **_: Any) -> Callable:
+@register_funcify_default_op_cache_key(MatVec)
+def _compile(op: MatVec, **_: Any) -> Callable:
     transposed = op.transposed
 
     @numba_njit

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayes_alpha._util.arrays import require_count, require_memory
+from bayes_alpha._util.arguments import generator, require_count
+from bayes_alpha._util.memory import require_memory
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import sampled
@@ -25,11 +26,10 @@ from bayes_alpha.inference.pymc.convergence import convergence
 from bayes_alpha.inference.pymc.trace import build_trace
 from bayes_alpha.inference.pymc.whitening import gaussian_fit
 from bayes_alpha.inference.refit.simulation import add_missing_variance, simulated_defenders
-from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.models import read_surrogate
 
-MOST_PARAMETERS = 2048
-ATTEMPTS = 3
+MOST_PARAMETERS = 2048  # the dense whitening and each draw's refit grow with its square
+ATTEMPTS = 3  # each doubles the draws, and a sampler that fails at four times needs the user
 
 
 def posterior(
@@ -63,7 +63,7 @@ def posterior(
         implies.
     draws, chains : int
         If the chains have not converged, their draws are doubled, at most twice; then it warns.
-    random_state : int or Generator, optional
+    random_state : int, Generator or RandomState, optional
     progressbar : bool
     **sample_kwargs
         For `pm.sample`, such as `tune`, `target_accept` and `cores`.
@@ -88,9 +88,9 @@ def posterior(
     require_memory(
         40 * problem.n * problem.width, "Sampling with these rows", "Use ba.gaussian, which suits this many."
     )
-    rng = np.random.default_rng(sample_kwargs.pop("random_seed", random_state))
+    rng = generator(sample_kwargs.pop("random_seed", random_state))
     progressbar = not sample_kwargs.pop("quiet", False) and progressbar
-    with suited_threads(problem):
+    with problem.threads():
         own = Sandwich(problem)
         require_fitted_here(own)
         if prior is not None:
@@ -118,9 +118,7 @@ def posterior(
         noises = noise[:, thinned].ravel() * np.sqrt(1 if prior else weight)
         defenders = simulated_defenders(problem, truths, noises, ratio, rng, progressbar=progressbar)
         extra = rng.standard_normal(defenders.shape) * np.sqrt(solver_noise(problem, stabilised))
-        if (
-            if_right is not None
-        ):  # what the model's being wrong adds, as far as the closed form can measure it
+        if if_right is not None:  # what the model's being wrong adds, as the closed form measures it
             if_wrong = defender_moments(stabilised, stabilised.noise, ratio)
             extra += if_wrong.mean - if_right.mean
             extra += add_missing_variance(
@@ -137,6 +135,9 @@ def posterior(
     )
     record = replace(
         record,
+        method=record.method
+        + ", under the model's own penalty" * bool(prior)
+        + ", with simulated defenders" * (ratio < LARGEST_RATIO),
         measures={**record.measures, **closed.measures},
         gaussian_sound=closed.gaussian_sound,
         notes=record.notes + verdict,
@@ -215,7 +216,7 @@ def _converged(
         white, sample_stats = run["posterior"], run["sample_stats"]
         working = data["centre"] + white["white"].values @ data["basis"].T
         named = problem.to_model(working).reshape(*working.shape[:2], -1)
-        record = convergence("Posterior by PyMC, with simulated defenders", named, sample_stats)
+        record = convergence("Posterior by PyMC", named, sample_stats)
         if record.converged:
             break
         more = working.shape[1]

@@ -11,9 +11,9 @@ import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 
-from bayes_alpha.inference.pymc.matvec_op import Product
+from bayes_alpha._util.threads import interruptible, one_blas_thread
+from bayes_alpha.inference.pymc.matvec_op import MatVec
 from bayes_alpha.inference.refit.batched import suits_single
-from bayes_alpha.inference.threads import one_thread
 from bayes_alpha.models.losses import Loss
 
 # The model is nearly a standard normal already, so tuning has little more than the step size to find.
@@ -40,7 +40,7 @@ def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Mo
         given = SimpleNamespace(**{name: pytensor.shared(value, name) for name, value in data.items()})
         beta = given.centre + given.basis @ pm.Flat("white", shape=len(data["centre"]))
         if outputs == 1:
-            eta = Product(transposed=True).make_node(given.columns, beta).out[None]
+            eta = MatVec(transposed=True).make_node(given.columns, beta).out[None]
         else:
             eta = beta.astype(given.columns.dtype).reshape((outputs, -1)) @ given.columns
         fit = (given.weights * loss.value(eta, given.response, PYTENSOR)).sum(dtype="float64")
@@ -83,7 +83,7 @@ def sample(
 ) -> xr.DataTree:
     """Run NUTS. Options that nutpie lacks go through `pm.sample`, which compiles afresh."""
     outputs, data = len(data["response"]), _typed(loss, data)
-    with one_thread():  # the chains take the cores
+    with one_blas_thread, interruptible():  # the chains take the cores
         if options.keys() <= NUTPIE_OPTIONS:
             compiled = _compiled(
                 loss, outputs, len(data["centre"]), tuple((name, a.ndim, a.dtype) for name, a in data.items())

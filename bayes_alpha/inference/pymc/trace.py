@@ -8,7 +8,7 @@ from bayes_alpha._util.arrays import blocks
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.tables.coordinates import storable
 
-MOST_LOG_LIKELIHOODS = 2**27
+MOST_LOG_LIKELIHOODS = 2**27  # a gigabyte
 
 
 def coefficient_group(problem: FitProblem, working: np.ndarray) -> xr.Dataset:

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from bayes_alpha.inference.fit_problem import FitProblem, cholesky
 
-ROUNDS, PAIRS = 8, 16
+ROUNDS, PAIRS = 8, 16  # the whitening need only be rough, and this costs a few hundred gradients
 
 
 def gaussian_fit(problem: FitProblem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

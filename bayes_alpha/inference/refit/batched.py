@@ -1,74 +1,36 @@
 """Many fits of one linear model at once, each with its own weights, responses and penalty."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
+from bayes_alpha._util.arrays import blocks
 from bayes_alpha.inference.fit_problem import FitProblem, cholesky
+from bayes_alpha.inference.newton import GAP, Objectives, newton
 from bayes_alpha.models.losses import Logit, Loss, Multinomial
 
-GAP = 1e-9  # a fit ends when its summed objective is estimated to be this close to the least
-LASSO_GAP = 1e-4
-MEMORY, QUASI_NEWTON_STEPS, NEWTON_STEPS, PROXIMAL_STEPS = 10, 60, 40, 200
+LASSO_GAP = (
+    1e-4  # of the summed objective; proximal steps converge only linearly, and this is far inside the noise
+)
+LOOSEST_GAP = 1e-6  # the same for smooth fits, which single precision still resolves
+MEMORY = 10  # pairs of L-BFGS, as in SciPy
+QUASI_NEWTON_STEPS, PROXIMAL_STEPS = 60, 200  # at most; a fit that L-BFGS leaves open goes to Newton's method
+SHARED_ROWS = 0.15  # fits that each use less of the table than this gain nothing from sharing products
+LEAST_RIDGE = 1e-7  # keeps the fit of a separated resample finite, as a solver's tolerance would
+BATCH_ELEMENTS, SMALLEST_BATCH = 2**18, 16  # scores that stay in cache, and fits that keep BLAS busy
 
 
-@dataclass(frozen=True, eq=False)
-class Objectives:
-    """B objectives over the same rows: weights (B, n), response ([B,] C, n), ridge and lasso (B, D)."""
-
-    problem: FitProblem
-    weights: np.ndarray
-    response: np.ndarray
-    ridge: np.ndarray
-    lasso: np.ndarray
-
-    def take(self, at: Any) -> "Objectives":
-        response = self.response if self.response.ndim == 2 else self.response[at]
-        return Objectives(self.problem, self.weights[at], response, self.ridge[at], self.lasso[at])
-
-    def alone(self, i: int) -> "Objectives":
-        """One of the objectives, over the rows that it uses."""
-        one, used = self.take([i]), np.flatnonzero(self.weights[i])
-        return Objectives(
-            self.problem.restricted(used), one.weights[:, used], one.response[..., used], one.ridge, one.lasso
-        )
-
-    def evaluate(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The smooth part of each objective (B,) and its gradient (B, D)."""
-        problem, count = self.problem, len(coefficients)
-        pull = self.ridge * coefficients
-        value, gradient = 0.5 * np.vecdot(pull, coefficients), pull
-        for block, rows in problem.row_blocks():
-            eta = (coefficients.reshape(-1, problem.width) @ rows.T).reshape(count, problem.outputs, -1)
-            losses, slopes = problem.loss.evaluate(eta, self.response[..., block])
-            slopes *= self.weights[:, None, block]
-            value += np.vecdot(losses, self.weights[:, block])
-            gradient += (slopes.reshape(-1, len(rows)) @ rows).reshape(count, -1)
-        return value, gradient
-
-    def hessian(self, coefficients: np.ndarray) -> np.ndarray:
-        """The expected Hessian (D, D) of the mean objective."""
-        problem = self.problem
-        information = problem.loss.information(problem.scores(coefficients))
-        return problem.gram(information * self.weights.mean(axis=0)) + np.diag(self.ridge.mean(axis=0))
+def batches(problem: FitProblem, count: int) -> list[slice]:
+    """Slices of `count` fits that are solved together."""
+    return list(
+        blocks(count, min(problem.n * problem.outputs, BATCH_ELEMENTS // SMALLEST_BATCH), BATCH_ELEMENTS)
+    )
 
 
 def suits_single(loss: Loss) -> bool:
     """Whether a loss has bounded residuals and light arithmetic, so that single precision serves it."""
     return isinstance(loss, Logit | Multinomial)
-
-
-def own_objective(problem: FitProblem, ratio: float = 1.0) -> Objectives:
-    """The surrogate's objective, with its loss counted `ratio` times."""
-    return Objectives(
-        problem,
-        ratio * problem.weights[None],
-        problem.surrogate.response,
-        problem.ridge[None],
-        problem.lasso[None],
-    )
 
 
 def resampled_batch(
@@ -78,15 +40,12 @@ def resampled_batch(
     surrogate, count = problem.surrogate, len(copies)
     shares = np.ones((count, problem.width))
     if (scaled := surrogate.encoding.standardised) is not None and scaled.any():
-        # A defender's scaler divides by its own standard deviations, which rescales the penalty on our
-        # columns.
+        # A defender's scaler divides by its own standard deviations, which rescales the penalty.
         slopes, chances = problem.rows[:, problem.lead :], copies / copies.sum(axis=1, keepdims=True)
         variances = chances @ problem.squared_slopes - (chances @ slopes) ** 2
         shares[:, problem.lead :] = np.where(scaled & (variances > 1e-12), variances * problem.unit**2, 1.0)
     shares, growth = np.tile(shares, problem.outputs), ratio if surrogate.penalty.per_row else 1.0
-    # A resample may be separated where the whole is not. This keeps its fit finite, as a solver's tolerance
-    # would.
-    ridge = np.maximum(growth * problem.ridge * shares, 0 if problem.loss.is_regression else 1e-7)
+    ridge = np.maximum(growth * problem.ridge * shares, 0 if problem.loss.is_regression else LEAST_RIDGE)
     return Objectives(
         problem,
         copies * weights,
@@ -94,25 +53,6 @@ def resampled_batch(
         ridge,
         growth * problem.lasso * np.sqrt(shares),
     )
-
-
-def newton(batch: Objectives, start: np.ndarray, gap: float = GAP) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise one smooth objective. Returns the coefficients (D,) and the step that would come next."""
-    coefficients, (value, gradient) = start, batch.evaluate(start[None])
-    for _ in range(NEWTON_STEPS):
-        step = -linalg.cho_solve(
-            (cholesky(batch.hessian(coefficients)), True), gradient[0], check_finite=False
-        )
-        if (decrease := -gradient[0] @ step) < 2 * gap:
-            break
-        for length in 0.5 ** np.arange(40):
-            trial, trial_gradient = batch.evaluate(coefficients[None] + length * step)
-            if trial <= value - 1e-4 * length * decrease + 1e-15 * abs(value):
-                break
-        else:
-            break
-        coefficients, value, gradient = coefficients + length * step, trial, trial_gradient
-    return coefficients, step
 
 
 class Refitter:
@@ -127,7 +67,7 @@ class Refitter:
         if typical.problem.loss.is_regression:  # its objective is in the response's units
             self.scale = float(typical.evaluate(centre[None])[0][0] / typical.problem.n) + 1e-300
         # A mean gradient of `tolerance`, where scikit-learn stops, leaves a far larger gap than this.
-        gap = float(np.clip(100 * (typical.problem.surrogate.tolerance or 1e-4) ** 2, GAP, 1e-6))
+        gap = float(np.clip(100 * (typical.problem.surrogate.tolerance or 1e-4) ** 2, GAP, LOOSEST_GAP))
         single = gap > 1e-7 and suits_single(typical.problem.loss)
         self.gap, self.rows = (
             gap * self.scale,
@@ -139,8 +79,7 @@ class Refitter:
         start = np.array(np.broadcast_to(start, batch.ridge.shape))
         if batch.lasso.any():
             return self._proximal(batch, start)
-        # Fits that share few rows gain nothing from sharing the products with them.
-        shared = np.count_nonzero(batch.weights) > 0.15 * batch.weights.size
+        shared = np.count_nonzero(batch.weights) > SHARED_ROWS * batch.weights.size
         fitted, slow = self._quasi_newton(batch, start) if shared else (start, np.arange(len(start)))
         for i in slow.tolist():
             fitted[i] = newton(batch.alone(i), fitted[i], self.gap)[0]
@@ -170,9 +109,8 @@ class Refitter:
             ) @ self.basis.T
 
         gradient, length = white_gradient(point), np.ones(len(point))
-        history = np.zeros(
-            (2, 0, *point.shape)
-        )  # steps and changes of the gradient, each over √(step·change)
+        # Steps and changes of the gradient, each over √(step·change).
+        history = np.zeros((2, 0, *point.shape))
         for _ in range(QUASI_NEWTON_STEPS):
             direction = _two_loop(gradient, history)
             decrease = -np.vecdot(gradient, direction)

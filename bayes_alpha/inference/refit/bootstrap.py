@@ -3,15 +3,19 @@
 Resamples scatter round the surrogate, errors included, and by one fit's noise where two fits differ.
 """
 
+import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayes_alpha._util.arrays import Matrix, affine, evenly_spaced, require_count, row_scores
+from bayes_alpha._util.arguments import generator, new_seed, require_count
+from bayes_alpha._util.arrays import Matrix, affine, evenly_spaced, row_scores
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.beliefs.margins import common_scale
+from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.scales import common_scale
 from bayes_alpha.inference.assemble import sampled
 from bayes_alpha.inference.asymptotic.checks import dense_soundness
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
@@ -19,16 +23,9 @@ from bayes_alpha.inference.asymptotic.shrinkage import defender_moments
 from bayes_alpha.inference.asymptotic.smoothing import PROBED_ROWS, SAMPLES, Noise, smoothed
 from bayes_alpha.inference.asymptotic.stabilised import stabilised_fit
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.members import Member
-from bayes_alpha.inference.refit.resampler import (
-    Resampler,
-    batch_refits,
-    new_seed,
-    sample_parameters,
-    separate_refits,
-)
+from bayes_alpha.inference.refit.refits import Template, batch_refits, batchable, separate_refits
+from bayes_alpha.inference.refit.resampler import Resampler, sample_parameters
 from bayes_alpha.inference.refit.simulation import add_missing_variance
-from bayes_alpha.inference.threads import suited_threads
 from bayes_alpha.models.surrogate import size_ratio
 from bayes_alpha.tables.schema import standard_deviations
 
@@ -55,6 +52,7 @@ def bootstrap(
     estimator : scikit-learn estimator
         Fitted or not; it is copied.
     X, y : table, labels
+        `y` may be None for a detector of anomalies.
     hyperprior : mapping from parameter name to a SciPy distribution or a list, optional
         Unknown hyperparameters, as in `RandomizedSearchCV`.
     n_defender : float, optional
@@ -65,7 +63,7 @@ def bootstrap(
         The number of refits.
     n_jobs : int, optional
         For joblib. Logistic and ridge regression are refitted as one batch instead.
-    random_state : int or Generator, optional
+    random_state : int, Generator or RandomState, optional
     progressbar : bool
 
     Returns
@@ -74,37 +72,35 @@ def bootstrap(
         Linear draws if the refits are linear, and black boxes otherwise.
     """
     require_count(draws, "draws", 2)
-    rng, source = np.random.default_rng(random_state), Resampler.of(estimator, X, y, threshold)
+    rng, source = generator(random_state), Resampler.of(estimator, X, y, threshold)
     ratio = min(size_ratio(n_defender, source.size), LARGEST_RESAMPLE)
-    size, template = round(ratio * source.size), source.template(rng)
-    if not hyperprior and (problem := source.batchable(template, size)) is not None:
-        with suited_threads(problem):
+    size, model = round(ratio * source.size), source.template(rng)
+    if not hyperprior and (problem := batchable(source, model, size)) is not None:
+        with problem.threads():
             return _batched(source, problem, draws, size, rng)
 
-    member = Member.of(template, threshold)
-    schema, values = described = member.schema_of(source.table)
-    reference = member.coefficients(schema, values)
-    if reference is None:
-        # A resample of a resample differs from the surrogate by the noise of two fits.
-        chosen = sample_parameters(hyperprior, draws, rng)
-        plans = (
-            (source.draw(size, rng, source.draw(source.size, rng)), each, new_seed(rng)) for each in chosen
-        )
-    else:
+    template = Template.of(source, model)
+    refit = partial(separate_refits, source, template, n_jobs=n_jobs, progressbar=progressbar)
+    if hyperprior or template.coefficients is not None:
         # Two refits share each draw of the hyperparameters, so that their difference is sampling noise alone.
         chosen = [each for each in sample_parameters(hyperprior, -(-draws // 2), rng) for _ in range(2)]
-        plans = ((source.draw(size, rng), each, new_seed(rng)) for each in chosen)
-    linear = reference is not None
-    refits = separate_refits(
-        source, described, plans, len(chosen), linear=linear, n_jobs=n_jobs, progressbar=progressbar
-    )
-    record = Diagnostics(
-        f"Bootstrap of {draws} {'black boxes' if refits.coefficients is None else 'linear refits'}"
-    )
-    if refits.coefficients is None:
-        return refits.belief(slice(draws)).replacing(record=record)
-    corrected = replace(refits, coefficients=_corrected(refits.coefficients, schema.encode(values), ratio))
-    return corrected.belief(slice(draws)).replacing(reference=reference, record=record)
+        own = copy.deepcopy(rng)  # how many plans are drawn before a stop depends on n_jobs
+        plans = ((source.draw(size, own), each, new_seed(own)) for each in chosen)
+        if (refits := refit(plans, len(chosen), linear=True, linear_only=True)).coefficients is not None:
+            corrected = _corrected(refits.coefficients, template.schema.encode(template.values), ratio)
+            belief = replace(refits, coefficients=corrected).belief(slice(draws))
+            reference = belief.reference if template.coefficients is None else template.coefficients
+            return replaced(
+                belief,
+                reference=reference,
+                record=Diagnostics(f"Bootstrap of {draws} linear refits in pairs"),
+            )
+
+    # A resample of a resample differs from the surrogate by the noise of two fits.
+    chosen = sample_parameters(hyperprior, draws, rng)
+    plans = ((source.draw(size, rng, source.draw(source.size, rng)), each, new_seed(rng)) for each in chosen)
+    record = Diagnostics(f"Bootstrap of {draws} black boxes, each on a resample of a resample")
+    return replaced(refit(plans, draws, linear=False).belief(), record=record)
 
 
 def _batched(
@@ -125,7 +121,7 @@ def _batched(
     missing = add_missing_variance(
         sandwich, expected.noise @ expected.noise.T - scatter.T @ scatter / draws, draws, rng
     )
-    record = dense_soundness(f"Bootstrap of {draws} linear refits", sandwich, size / source.size)
+    record = dense_soundness(f"Bootstrap of {draws} linear refits in one batch", sandwich, size / source.size)
     return sampled(
         problem.surrogate, problem.to_model(expected.mean + unknown + scatter + missing)[None], record=record
     )

@@ -5,18 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from bayes_alpha._util.arrays import blocks
 from bayes_alpha._util.progress import tracked
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.refit.batched import Refitter, resampled_batch
-
-BATCH_ELEMENTS = 2**18
-
-
-def batches(problem: FitProblem, count: int) -> list[slice]:
-    """Slices of `count` fits that are solved together: as many as stay in cache, and at least 16."""
-    return list(blocks(count, min(problem.n * problem.outputs, BATCH_ELEMENTS // 16), BATCH_ELEMENTS))
+from bayes_alpha.inference.refit.batched import Refitter, batches, resampled_batch
 
 
 def add_missing_variance(

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayes_alpha._util.arrays import blocks
 from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.solvers.candidates import Candidates
 from bayes_alpha.solvers.feasible import FeasibleSet
 from bayes_alpha.solvers.gaussian.continuous import Continuous
 from bayes_alpha.solvers.gaussian.reduced import Batch, Frame, take, z_score
@@ -73,7 +74,7 @@ class Optimiser:
 
     def shortest(
         self, X: np.ndarray, sign: np.ndarray, z: np.ndarray, held: np.ndarray | None = None
-    ) -> Steps:
+    ) -> Candidates:
         """The nearest allowed point of each row at each of its levels.
 
         Parameters
@@ -118,7 +119,8 @@ class Optimiser:
             batch = take(whole, cells[0])._replace(z=z[cells].clip(-HIGHEST_LEVEL, HIGHEST_LEVEL))
             for part, found in zip(steps, self._land(batch, RETRIES), strict=True):
                 part[cells] = found
-        return steps
+        distance = np.where(steps.reached, steps.distance, np.inf)
+        return Candidates(steps.points, steps.level, distance, np.zeros(z.shape, dtype=bool))
 
     def _land(self, batch: Batch, retries: int) -> Steps:
         """Solve a batch, and again with more room where rounding left a point on the wrong side."""

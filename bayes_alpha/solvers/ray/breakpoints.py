@@ -3,59 +3,62 @@
 import numpy as np
 
 from bayes_alpha._util.compiling import compiled
-from bayes_alpha.beliefs.base import Draws
-from bayes_alpha.solvers.task import Crossing, Task
+from bayes_alpha.beliefs.protocols import Draws
+from bayes_alpha.beliefs.weights import DIGITS
+from bayes_alpha.solvers.crossing import Crossing
+from bayes_alpha.solvers.request import RowBlock
 
 # A draw that is parallel to the ray gets the slope FLAT, which puts its breakpoint beyond NEVER. TIE makes a
 # score of exactly zero class 0.
 FLAT, NEVER, TIE = 1e-150, 1e100, 1e-30
+ROUNDING = 1e-13  # of a sum of a few thousand terms, in double precision
 
 
 def breakpoints(
-    draws: Draws, task: Task, direction: np.ndarray, alpha: np.ndarray, limits: np.ndarray | None
+    draws: Draws, block: RowBlock, direction: np.ndarray, alpha: np.ndarray, limits: np.ndarray | None
 ) -> Crossing:
     """The t of least magnitude at which a share α of the draws succeeds at x + t·direction."""
-    scorer, ballot = draws
-    n, binary, shared = task.rows.shape[0], scorer.outputs == 1, direction.ndim == 1
+    scorer, weights = draws
+    n, binary, shared = block.rows.shape[0], scorer.outputs == 1, direction.ndim == 1
     limits = np.clip(
         np.array([[-np.inf], [np.inf]]) + np.zeros(n) if limits is None else limits, -NEVER, NEVER
     )
-    shares = np.add.reduceat(ballot.weights, ballot.edges[:-1])
+    shares = np.add.reduceat(weights.shares, weights.edges[:-1])
     t, best, sums = np.empty((n, len(alpha))), np.empty(n), np.empty((n, len(alpha), len(shares)))
     if binary:
-        sign, edges = task.goal.sign, ballot.edges
+        sign, edges = block.goal.sign, weights.edges
     else:  # two events a draw: it starts to give the class, and stops
-        sign, edges = np.full(n, 1.0 if task.goal.targeted else -1.0), 2 * ballot.edges
-        jumps, start = np.outer(ballot.weights, [1.0, -1.0]).reshape(1, -1), np.zeros((1, len(shares)))
+        sign, edges = np.full(n, 1.0 if block.goal.targeted else -1.0), 2 * weights.edges
+        jumps, start = np.outer(weights.shares, [1.0, -1.0]).reshape(1, -1), np.zeros((1, len(shares)))
     # Each event's position rides in the last bits of its time, which makes a plain sort do for an argsort.
     mask = (1 << int(edges[-1] - 1).bit_length()) - 1
     # The rounding of a score grows with its terms, of which the intercept is a fair measure.
-    rounding = 1e-13 * np.abs(scorer.matrix[0]).mean()
+    rounding = ROUNDING * np.abs(scorer.matrix[0]).mean()
 
-    for block in scorer.blocks(n):
-        if not shared or block.start == 0:
-            slopes = scorer.scores(direction[None] if shared else direction[block], lead=0.0)
+    for chunk in scorer.blocks(n):
+        if not shared or chunk.start == 0:
+            slopes = scorer.scores(direction[None] if shared else direction[chunk], lead=0.0)
             steepness = np.abs(slopes).mean(axis=(1, 2))
             slack = rounding / np.where(steepness > 0, steepness, np.inf) + 1e-20
             if binary:
                 slopes[slopes == 0] = FLAT
-                jumps = np.sign(slopes[:, 0]) * ballot.weights
+                jumps = np.sign(slopes[:, 0]) * weights.shares
                 start = np.add.reduceat(np.maximum(-jumps, 0), edges[:-1], axis=1)
-        scores = scorer.scores(task.rows[block])
+        scores = scorer.scores(block.rows[chunk])
         times = (
             _roots(scores, slopes)
             if binary
-            else _intervals(scores, slopes, task.goal.label[block].astype(np.int64))
+            else _intervals(scores, slopes, block.goal.label[chunk].astype(np.int64))
         )
         keys = _numbered(times.view(np.int64), mask).view(float)
         keys.sort(axis=1)
-        bounds = np.ascontiguousarray(limits[:, block])
-        _sweep(keys, mask, jumps, start.sum(axis=1), sign[block], alpha, bounds, slack, t[block], best[block])
-        _batch_sums(times, jumps, edges, t[block], sums[block])
-        sums[block] += start[:, None]
+        bounds = np.ascontiguousarray(limits[:, chunk])
+        _sweep(keys, mask, jumps, start.sum(axis=1), sign[chunk], alpha, bounds, slack, t[chunk], best[chunk])
+        _batch_sums(times, jumps, edges, t[chunk], sums[chunk])
+        sums[chunk] += start[:, None]
 
-    probability, mcse = ballot.summarise(np.where(sign[:, None, None] > 0, sums, shares - sums))
-    return Crossing(t, np.where(np.isnan(t), best.round(12)[:, None], probability), mcse)
+    probability, mcse = weights.summarise(np.where(sign[:, None, None] > 0, sums, shares - sums))
+    return Crossing(t, np.where(np.isnan(t), best.round(DIGITS)[:, None], probability), mcse)
 
 
 @compiled()
@@ -128,7 +131,7 @@ def _sweep(
         while passed < events and keys[i, passed] < origin:
             vote += jumps[row, bits[i, passed] & mask]
             passed += 1
-        first = (vote if sign[i] > 0 else 1 - vote) + 1e-13
+        first = (vote if sign[i] > 0 else 1 - vote) + ROUNDING
         best[i] = first
         for a in range(len(alpha)):
             t[i, a] = origin if first >= alpha[a] else np.nan

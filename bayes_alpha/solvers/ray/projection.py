@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_alpha._util.arrays import affine, row_dot, row_scores
+from bayes_alpha._util.arrays import affine, row_scores
 from bayes_alpha.beliefs.base import Belief
-from bayes_alpha.solvers.feasible import FeasibleSet
-from bayes_alpha.solvers.task import Task, local_steps
-
-SWEEPS = 200
+from bayes_alpha.solvers.differences import DifferenceSteps
+from bayes_alpha.solvers.feasible import FeasibleSet, length
+from bayes_alpha.solvers.guides import guide_for
+from bayes_alpha.solvers.request import RowBlock
 
 
 class Ray(NamedTuple):
@@ -21,46 +21,55 @@ class Ray(NamedTuple):
     direction: np.ndarray
     unit: np.ndarray
 
+    def multiples(self, distance: np.ndarray, feasible: FeasibleSet) -> np.ndarray:
+        """Distances (n, A) in lengths of δ₀; NaN where it has none."""
+        own = np.abs(self.unit) * length(self.direction / feasible.scale, feasible.norm)
+        return distance / np.where(own > 0, own, np.nan)[:, None]
 
-def projection(belief: Belief, task: Task, feasible: FeasibleSet) -> Ray:
+
+def projection(belief: Belief, block: RowBlock, feasible: FeasibleSet) -> Ray:
     """δ₀ = −(x̃ᵀβ̂ / ‖w‖²)·w within the columns that may move; for a black box, β̂ is a local linear fit."""
-    free = feasible.movable if task.held is None else feasible.movable & ~task.held
+    free = feasible.movable if block.missing is None else feasible.movable & ~block.missing
     reference = belief.reference
     if reference is None:
-        score, slope = belief.tangent(task.X, task.goal, local_steps(belief, feasible))
+        score, slope = guide_for(belief).tangent(
+            block.X, block.goal, DifferenceSteps.of(belief.schema, feasible)
+        )
     elif len(reference) == 1:
-        score, slope = affine(task.rows, reference[0, 1:], reference[0, 0]), reference[0, 1:]
+        score, slope = affine(block.rows, reference[0, 1:], reference[0, 0]), reference[0, 1:]
     else:
-        return _onto_class(reference, task, np.broadcast_to(free, task.X.shape))
+        return _onto_class(reference, block, np.broadcast_to(free, block.X.shape))
     direction = slope * free
-    squares = row_dot(direction, direction)
+    squares = np.vecdot(direction, direction)
     return Ray(direction, -score / np.where(squares > 0, squares, np.inf))
 
 
-def _onto_class(reference: np.ndarray, task: Task, free: np.ndarray) -> Ray:
+def _onto_class(reference: np.ndarray, block: RowBlock, free: np.ndarray) -> Ray:
     """Several classes: to the nearest face of the goal's class from inside it, and onto it from outside."""
-    n, label = len(task.X), task.goal.label
+    n, label = len(block.X), block.goal.label
     every = np.arange(n)
-    scores = row_scores(task.X, reference)
+    scores = row_scores(block.X, reference)
     leads = scores[every, label, None] - scores
     normals = (reference[label, None, 1:] - reference[:, 1:]) * free[:, None]
-    squares = row_dot(normals, normals)
+    squares = np.vecdot(normals, normals)
     squares[squares == 0] = np.inf
 
     face = np.where(np.isinf(squares), np.inf, leads / np.sqrt(squares)).argmin(axis=1)
     direction, unit = normals[every, face], -leads[every, face] / squares[every, face]
-    outside = np.flatnonzero((leads < 0).any(axis=1))
-    leads, normals, squares = leads[outside], normals[outside], squares[outside]
-    step, pressure = np.zeros((len(outside), free.shape[1])), np.zeros(leads.shape)
-    for _ in range(SWEEPS):  # Hildreth's method: coordinate ascent on the dual of the projection
-        before = pressure.copy()
-        for c in range(len(reference)):
-            change = np.maximum(
-                -(leads[:, c] + row_dot(normals[:, c], step)) / squares[:, c], -pressure[:, c]
-            )
-            pressure[:, c] += change
-            step += change[:, None] * normals[:, c]
-        if np.allclose(pressure, before, rtol=1e-9, atol=0):
-            break
-    direction[outside], unit[outside] = step, 1.0
+    for i in np.flatnonzero((leads < 0).any(axis=1)).tolist():
+        if (step := _least_distance(normals[i], -leads[i])) is not None:
+            direction[i], unit[i] = step, 1.0
     return Ray(direction, unit)
+
+
+def _least_distance(normals: np.ndarray, gaps: np.ndarray) -> np.ndarray | None:
+    """The shortest δ with normals·δ ≥ gaps, or None if there is none, by Lawson and Hanson's reduction."""
+    from scipy.optimize import nnls
+
+    sizes = length(normals, 2)
+    normals, gaps = normals[sizes > 0] / sizes[sizes > 0, None], gaps[sizes > 0] / sizes[sizes > 0]
+    if (widest := gaps.max(initial=0.0)) == 0:
+        return None
+    system, target = np.vstack([normals.T, gaps / widest]), np.r_[np.zeros(normals.shape[1]), 1.0]
+    residual = system @ nnls(system, target)[0] - target
+    return -widest * residual[:-1] / residual[-1] if residual[-1] < -1e-12 else None

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_alpha._util.arrays import blocks
-from bayes_alpha.beliefs.base import Belief, Stencil
+from bayes_alpha.solvers.differences import NO_STEPS, DifferenceSteps
 from bayes_alpha.solvers.feasible import FeasibleSet, length
-from bayes_alpha.solvers.task import Task, local_steps
+from bayes_alpha.solvers.guides import Guide
+from bayes_alpha.solvers.request import RowBlock
 
-BLENDS = 24
+BLENDS = 24  # random headings a row; trying them costs about as much as one walk
 WITHIN_REACH = 0.85  # of α: a seed that does worse than this is unlikely to end up shorter
 SAME_WAY = 0.95  # the cosine above which two steps count as one
 SEARCH_RADII = 2.0 ** np.r_[-6:-2:2, -2:2:0.5, 2:7:2]  # in lengths of the first seed, if no answer is known
 
 
 def other_seeds(
-    belief: Belief,
-    task: Task,
+    guide: Guide,
+    block: RowBlock,
     feasible: FeasibleSet,
     alpha: np.ndarray,
     start: np.ndarray,
@@ -35,22 +36,26 @@ def other_seeds(
         return np.arange(0), seeds[:0]
     taken = (known - start) / feasible.scale
     size = length(taken, feasible.norm)
-    size[size == 0] = (local_steps(belief, feasible).steps / feasible.scale[feasible.movable]).min()
-    low, high = feasible.box(task.X, task.held)
+    size[size == 0] = (
+        DifferenceSteps.of(guide.belief.schema, feasible).lengths / feasible.scale[feasible.movable]
+    ).min()
+    low, high = feasible.box(block.X, block.missing)
     low, high = (np.where(feasible.movable, side, start) for side in (low, high))
 
-    for block in blocks(len(start), 4 * BLENDS * start.shape[1]):
-        rows = np.arange(block.start, block.stop)
-        headings = _headings(belief.faces(task.goal.take(block)), feasible)
-        cosines = np.vecdot(_unit(headings, 2), _unit(taken[block], 2)[:, None])
+    for chunk in blocks(len(start), 4 * BLENDS * start.shape[1]):
+        rows = np.arange(chunk.start, chunk.stop)
+        headings = _headings(guide.faces(block.goal.take(chunk)), feasible)
+        cosines = np.vecdot(_unit(headings, 2), _unit(taken[chunk], 2)[:, None])
         for radius in SEARCH_RADII:
-            wanted = ~found[block, None] | ((cosines < SAME_WAY) & (radius == 1))
+            wanted = ~found[chunk, None] | ((cosines < SAME_WAY) & (radius == 1))
             local, which = np.nonzero(wanted & headings.any(axis=2))
             if not len(at := rows[local]):
                 continue
             steps = (radius * size[at, None]) * headings[local, which] * feasible.scale
             points = np.clip(start[at] + steps, low[at], high[at])
-            chance = np.minimum(belief.success(points, task.goal.take(at))[0], np.where(found, 1, alpha)[at])
+            chance = np.minimum(
+                guide.belief.success(points, block.goal.take(at))[0], np.where(found, 1, alpha)[at]
+            )
             order = np.lexsort((-chance, at))
             top = order[np.unique(at[order], return_index=True)[1]]
             top = top[chance[top] > best[at[top]]]
@@ -76,11 +81,12 @@ def _headings(faces: np.ndarray, feasible: FeasibleSet) -> np.ndarray:
 
 
 def _unit(steps: np.ndarray, norm: float) -> np.ndarray:
-    return steps / (length(steps, norm)[..., None] + 1e-300)
+    size = length(steps, norm)[..., None]
+    return steps / np.where(size > 0, size, np.inf)
 
 
 def switched_starts(
-    belief: Belief, task: Task, feasible: FeasibleSet, inside: np.ndarray, seeds: np.ndarray
+    guide: Guide, block: RowBlock, feasible: FeasibleSet, inside: np.ndarray, seeds: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Where to walk from: (positions, starts, seeds).
 
@@ -89,22 +95,21 @@ def switched_starts(
     """
     at = np.arange(len(inside))
     start = np.where(feasible.indicators, seeds, inside)
-    nowhere = Stencil(np.array([], dtype=int), np.array([]))
     while len(at):
         yield at, start, seeds[at]
         if not feasible.switches:
             return
-        some = task.take(at)
-        margin = belief.tangent(start, some.goal, nowhere)[0]
+        some = block.take(at)
+        margin = guide.tangent(start, some.goal, NO_STEPS)[0]
         best, gains = start.copy(), np.zeros(len(at))
         for switch in feasible.switches:
             free = (start[:, switch.owned] == some.X[:, switch.owned]).all(axis=1)
-            if some.held is not None:
-                free &= ~some.held[:, switch.owned].any(axis=1)
+            if some.missing is not None:
+                free &= ~some.missing[:, switch.owned].any(axis=1)
             for column in switch.columns:
                 trial = start.copy()
                 trial[:, switch.owned] = switch.owned == column
-                gain = (belief.tangent(trial, some.goal, nowhere)[0] - margin) / max(switch.cost, 1e-9)
+                gain = (guide.tangent(trial, some.goal, NO_STEPS)[0] - margin) / max(switch.cost, 1e-9)
                 better = free & (gain > gains) & (feasible.distance(some.X, trial) <= feasible.budget)
                 best[better], gains[better] = trial[better], gain[better]
         at, start = at[gains > 0], best[gains > 0]

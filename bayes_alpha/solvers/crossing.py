@@ -1,24 +1,31 @@
 """The first crossing of a probability that can only be evaluated, and that need not be monotone."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
-from bayes_alpha.beliefs.base import Curve
-from bayes_alpha.solvers.task import Crossing
+type Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""(row positions (m,), path parameters (m,)) to probabilities of success (m,)."""
 
-ROUNDS = 20
-STRIDE = 6
+STRIDE = 6  # points of the grid in one call: a call has a cost of its own, and most rows stop early
 
-# Multiples of a typical length: close together where answers usually lie, and far apart beyond.
-SCAN = np.r_[0, 2.0 ** np.r_[-8:-1, -1:3:0.25, 3:8:0.5, 8:31:2]]
+
+class Crossing(NamedTuple):
+    """Where paths first reach each level, all (n, A). For a miss, t is NaN and the probability the best."""
+
+    t: np.ndarray
+    probability: np.ndarray
+    mcse: np.ndarray | None = None
 
 
 def first_crossing(
-    curve: Curve, grid: np.ndarray, alpha: np.ndarray, rounds: int = ROUNDS, near: float = 0.0
+    curve: Curve, grid: np.ndarray, alpha: np.ndarray, rounds: int, tolerance: float = 0.0
 ) -> Crossing:
     """Scan each row's `grid` (n, G) in order until `alpha` (A,) or (n, A) is reached, then bisect that step.
 
     Every call of `curve` holds all the rows that are still open. The t returned was itself evaluated. A
-    step is narrowed for `rounds`, or until the probabilities at its ends are within `near`.
+    step is narrowed for `rounds`, or until the probabilities at its ends are within `tolerance`.
     """
     n, size = grid.shape
     alpha = np.broadcast_to(alpha, (n, alpha.shape[-1]))
@@ -43,7 +50,7 @@ def first_crossing(
     short, below = grid[at, step[cells] - 1], scanned[at, step[cells] - 1]
     enough, value = t[cells], probability[cells]
     for _ in range(rounds):
-        if not len(wide := np.flatnonzero(value - below > near)):
+        if not len(wide := np.flatnonzero(value - below > tolerance)):
             break
         middle = 0.5 * (short[wide] + enough[wide])
         chance = curve(at[wide], middle)
@@ -52,24 +59,3 @@ def first_crossing(
         short[wide[~passed]], below[wide[~passed]] = middle[~passed], chance[~passed]
     t[cells], probability[cells] = enough, value
     return Crossing(t, probability)
-
-
-def nearest_crossing(
-    curve: Curve, length: np.ndarray, alpha: np.ndarray, limits: np.ndarray | None
-) -> Crossing:
-    """The crossing of least |t| on either side of a ray, trying a signed typical `length` (n,) first."""
-    low, high = (
-        (np.full((len(length), 1), side * np.inf) for side in (-1, 1))
-        if limits is None
-        else limits[..., None]
-    )
-    grid = length[:, None] * SCAN
-    ahead = first_crossing(curve, np.clip(grid, low, high), alpha)
-    # The other side matters only as far out as the answers already found.
-    reach = np.nan_to_num(np.abs(ahead.t).max(axis=1, keepdims=True), nan=np.inf)
-    behind = first_crossing(curve, np.clip(np.clip(-grid, -reach, reach), low, high), alpha)
-    missed = np.isnan(ahead.t)
-    better = (np.abs(behind.t) < np.abs(ahead.t)) | (missed & (behind.probability > ahead.probability))
-    return Crossing(
-        np.where(better, behind.t, ahead.t), np.where(better, behind.probability, ahead.probability)
-    )

@@ -1,0 +1,70 @@
+"""Models that can only be asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from bayes_alpha._util.arrays import BLOCK_ELEMENTS, Matrix, blocks
+from bayes_alpha.beliefs.base import Belief
+from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.beliefs.margins import meets
+from bayes_alpha.beliefs.weights import ModelWeights
+from bayes_alpha.models.fitted import FittedModel
+from bayes_alpha.tables.common import table_for
+from bayes_alpha.tables.labels import Goal
+from bayes_alpha.tables.schema import Schema
+
+
+class Ensemble(Protocol):
+    """Models that answer for a table of n rows. `models` (m,) says which of them are asked."""
+
+    def decisions(self, table: Any, models: np.ndarray) -> np.ndarray:
+        """Class positions (n, m); −1 where a model cannot take a row."""
+
+    def scores(self, table: Any, models: np.ndarray) -> np.ndarray:
+        """Scores (n, m, C), as smooth as the models allow."""
+
+
+@dataclass(frozen=True, eq=False)
+class FittedEnsemble:
+    """Fitted models, each asked in turn."""
+
+    fitted: Sequence[FittedModel]
+
+    def decisions(self, table: Any, models: np.ndarray) -> np.ndarray:
+        return np.stack([self.fitted[i].decisions(table) for i in models], axis=1)
+
+    def scores(self, table: Any, models: np.ndarray) -> np.ndarray:
+        return np.stack([self.fitted[i].scores(table) for i in models], axis=1)
+
+
+class BlackBoxBelief(Belief):
+    """The defender is one of the ensemble's models, which take tables of the schema `source`."""
+
+    def __init__(
+        self, ensemble: Ensemble, weights: ModelWeights, schema: Schema, classes: np.ndarray
+    ) -> None:
+        self.ensemble, self.model_weights, self.classes = ensemble, weights, classes
+        self.positions = np.arange(len(weights))
+        self.schema = self.source = schema
+
+    def success(self, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
+        out = np.empty((2, rows.shape[0]))
+        for block in blocks(rows.shape[0], len(self.positions), 2 * BLOCK_ELEMENTS):
+            decisions = self.ensemble.decisions(
+                table_for(self.source, self.schema, rows[block]), self.positions
+            )
+            out[:, block] = self.model_weights.tally(meets(decisions, goal.take(block)))
+        return out[0], out[1]
+
+    def model_scores(self, rows: np.ndarray, models: np.ndarray) -> np.ndarray:
+        return self.ensemble.scores(table_for(self.source, self.schema, rows), self.positions[models])
+
+    def take(self, models: Any) -> Self:
+        return replaced(self, positions=self.positions[models], model_weights=self.model_weights.take(models))
+
+    def expressed_in(self, schema: Schema, matrix: sparse.csr_array | None) -> Self:
+        return replaced(self, schema=schema)

@@ -1,0 +1,106 @@
+"""What a belief may offer besides `success`. Each offer opens a faster or a better method to it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+
+import numpy as np
+from scipy import sparse
+
+from bayes_alpha._util.arrays import Matrix
+from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.beliefs.scorer import Scorer
+from bayes_alpha.beliefs.weights import ModelWeights
+from bayes_alpha.tables.labels import Goal
+from bayes_alpha.tables.schema import Schema
+
+
+class Moments(NamedTuple):
+    """The mean (1+k,) and covariance of the coefficients of a two-class score, intercept first."""
+
+    mean: np.ndarray
+    cov: Covariance
+
+
+class Draws(NamedTuple):
+    """A set of linear models, and the weights of their votes."""
+
+    scorer: Scorer
+    weights: ModelWeights
+
+
+@runtime_checkable
+class Gaussian(Protocol):
+    """Normally distributed coefficients."""
+
+    def moments(self) -> Moments: ...
+
+
+@runtime_checkable
+class LinearDraws(Protocol):
+    """A set of linear models."""
+
+    def linear_draws(self) -> Draws: ...
+
+
+@runtime_checkable
+class Sample(Protocol):
+    """A set of models that vote, of which some can be set aside."""
+
+    model_weights: ModelWeights
+
+    def take(self, models: Any) -> Self: ...
+
+
+@runtime_checkable
+class Scored(Protocol):
+    """A set of models whose scores can be asked for, but not their slopes."""
+
+    model_weights: ModelWeights
+
+    def model_scores(self, rows: np.ndarray, models: np.ndarray) -> np.ndarray:
+        """(n, m, C) for encoded rows and the positions (m,) of some models; NaN where one refuses a row."""
+
+
+@runtime_checkable
+class Composite(Protocol):
+    """Made of other beliefs, whose probabilities add up with `weights`."""
+
+    components: Sequence[Any]
+    weights: np.ndarray
+
+    def with_components(self, components: Sequence[Any]) -> Self: ...
+
+
+@runtime_checkable
+class Mixed(Composite, Protocol):
+    """A composite whose components are over its own columns, and have names."""
+
+    @property
+    def parts(self) -> Mapping[str, Any]: ...
+
+    def breakdown(self, rows: Matrix, goal: Goal) -> np.ndarray:
+        """`success`, and then the probability under each part: (2 + parts, n)."""
+
+
+@runtime_checkable
+class Transformed(Composite, Protocol):
+    """A composite with one component, which is over other columns."""
+
+    def features(self, rows: Matrix) -> tuple[np.ndarray, np.ndarray]:
+        """Encoded rows in those columns, zero outside the transformation's domain; and which are inside."""
+
+
+@runtime_checkable
+class Translatable(Protocol):
+    """Able to take another encoding of the same features."""
+
+    def expressed_in(self, schema: Schema, matrix: sparse.csr_array | None) -> Self:
+        """`matrix` (1+k_new, 1+k) takes coefficients there, and is None if they stay as they are."""
+
+
+@runtime_checkable
+class Storable(Protocol):
+    """Able to be saved without pickle."""
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Facts for JSON, with the `kind` under which `load_belief` knows it, and arrays by name."""

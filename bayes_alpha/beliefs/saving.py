@@ -1,0 +1,57 @@
+"""Writing a belief to a netCDF file, without pickle. docs/beliefs.md describes the format."""
+
+import json
+import os
+from dataclasses import asdict
+from typing import Any
+
+import xarray as xr
+
+from bayes_alpha._util.files import replacing_file
+from bayes_alpha.beliefs.protocols import Mixed, Storable
+from bayes_alpha.tables import tagged_json
+
+FORMAT_VERSION = 2
+
+
+def save_belief(belief: Any, path: str | os.PathLike) -> None:
+    tree = _to_tree(belief)
+    tree.attrs["format_version"] = FORMAT_VERSION
+    with replacing_file(path) as draft:
+        tree.to_netcdf(draft, engine="h5netcdf")
+
+
+def _to_tree(belief: Any) -> xr.DataTree:
+    parts = belief.components if isinstance(belief, Mixed) else ()
+    children = {f"part_{i}": _to_tree(part) for i, part in enumerate(parts)}
+    facts, arrays = _stored(belief)
+    facts |= {
+        "classes": json.loads(tagged_json.dumps(belief.classes.tolist())),
+        "record": asdict(belief.record),
+    }
+    if belief.trace is not None:
+        children["trace"] = belief.trace.copy()
+    # A group shares its dimensions with its children, so each array has its own, under a group of its own.
+    variables = {
+        name: ([f"{name}_{i}" for i in range(array.ndim)], array)
+        for name, array in (arrays | {"reference": belief.reference}).items()
+        if array is not None
+    }
+    children["arrays"] = xr.DataTree(xr.Dataset(variables))
+    attrs = {"belief": json.dumps(facts), "schema": belief.schema.to_json()}
+    return xr.DataTree(xr.Dataset(attrs=attrs), children)
+
+
+def _stored(belief: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    layout = belief.schema.layout
+    labels = {f"column {layout.name(j)!r}": known for j, known in layout.categories.items()}
+    for place, values in (labels | {"the classes": tuple(belief.classes.tolist())}).items():
+        if not tagged_json.survives(values):
+            raise TypeError(
+                f"netCDF cannot store the values in {place}. Turn them into text, or use joblib.dump."
+            )
+    if not isinstance(belief, Storable):
+        raise TypeError(
+            f"{belief!r} holds models that are not linear, which netCDF cannot store. Use joblib.dump for it."
+        )
+    return belief.stored()

@@ -1,0 +1,46 @@
+"""What XGBoost, LightGBM and CatBoost say of their columns, without importing any of them."""
+
+from typing import Any
+
+
+def _library(model: Any) -> str | None:
+    """The booster library that a model comes from, also by way of a subclass."""
+    found = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    return next(iter(found & {"xgboost", "lightgbm", "catboost"}), None)
+
+
+def is_native_xgboost(model: Any) -> bool:
+    return _library(model) == "xgboost" and hasattr(model, "inplace_predict")
+
+
+def columns(model: Any) -> tuple[list | None, int] | None:
+    """The names and the number of a booster's columns. The names that it makes up for an array are none."""
+    match _library(model):
+        case "lightgbm":
+            names, made_up = getattr(model, "booster_", model).feature_name(), "Column_{}"
+        case "catboost":
+            names, made_up = model.feature_names_, "{}"
+        case "xgboost" if is_native_xgboost(model):
+            return model.feature_names, model.num_features()
+        case _:
+            return None
+    return (None if names == [made_up.format(j) for j in range(len(names))] else names), len(names)
+
+
+def categorical_columns(model: Any) -> list[int]:
+    """The positions of the columns that a fitted booster takes as categories. Any other object has none."""
+    try:
+        match _library(model):
+            case "lightgbm":
+                parameters = getattr(model, "booster_", model).params
+                return list(
+                    parameters.get("categorical_column") or parameters.get("categorical_feature") or ()
+                )
+            case "catboost":
+                return list(model.get_cat_feature_indices())
+            case "xgboost":
+                types = (model if is_native_xgboost(model) else model.get_booster()).feature_types
+                return [j for j, kind in enumerate(types or ()) if kind == "c"]
+    except Exception:  # wrappers keep an unfitted copy, of which each library complains in its own way
+        pass
+    return []

@@ -1,0 +1,99 @@
+"""One fitted model of any kind, asked for its decisions and its scores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayes_alpha._util.arrays import Matrix
+from bayes_alpha.models.columns import declared_columns, declared_schema, schema_for, training_table
+from bayes_alpha.models.encoding import describe
+from bayes_alpha.models.pipelines import column_groups
+from bayes_alpha.tables.polars_frames import as_given
+from bayes_alpha.tables.probing import where_accepted, with_tolerances
+from bayes_alpha.tables.schema import Schema
+
+NO_DECISION = -1
+
+
+class UnsupportedModel(TypeError):
+    """This function cannot serve this model."""
+
+
+def decide(scores: np.ndarray) -> np.ndarray:
+    """Class positions from scores (..., C), where C = 1 stands for two classes."""
+    return scores[..., 0] > 0 if scores.shape[-1] == 1 else scores.argmax(axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedModel(ABC):
+    """The user's `model`, which is never changed, and the labels that it can give."""
+
+    model: Any
+    classes: np.ndarray
+
+    @abstractmethod
+    def score(self, table: Any) -> np.ndarray:
+        """Scores (n, C) for a table that is `prepared`, as smooth as the model allows. It may raise."""
+
+    def linear_score(self, table: Any) -> np.ndarray:
+        """The scores that are affine in the features if any are, up to a cut-off."""
+        return self.score(table)
+
+    @property
+    def expected_cut(self) -> float:
+        """Where `linear_score` is thought to decide. Only the model's decisions are believed."""
+        return 0.0
+
+    @property
+    def outputs(self) -> int:
+        """C: one score for two classes, and one a class for more."""
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    def scores(self, table: Any) -> np.ndarray:
+        """(n, C), with NaN for a row that the model refuses."""
+        accepted, pieces = where_accepted(lambda rows: self.score(self.prepared(rows)), table)
+        scores = np.full((len(accepted), self.outputs), np.nan)
+        if pieces:
+            scores[accepted] = np.concatenate(pieces)
+        return scores
+
+    def decisions(self, table: Any) -> np.ndarray:
+        """Class positions (n,), with `NO_DECISION` for a row that the model refuses."""
+        scores = self.scores(table)
+        return np.where(np.isnan(scores).any(axis=1), NO_DECISION, decide(scores)).astype(np.int16)
+
+    def prepared(self, table: Any) -> Any:
+        """A table with its columns in this model's order, and of the kind that the user gave."""
+        if isinstance(table, pd.DataFrame) and self._columns is not None:
+            table = self._columns.select(table)
+        return as_given(table)
+
+    @cached_property
+    def _columns(self) -> Schema | None:
+        names, _ = declared_columns(self.model)
+        return None if names is None else Schema.numeric(len(names), names)
+
+    def describe(self, X: Any = None) -> tuple[Schema, Matrix]:
+        """The schema of the rows that the model takes, and some as values. Without `X`, one is made up."""
+
+        def scored(table: Any) -> np.ndarray:
+            return self.score(self.prepared(table))
+
+        if X is not None:
+            table = training_table(self.model, X)
+            groups = column_groups(self.model, table.shape[1])
+            return describe(schema_for(self.model, table), table, scored, groups)[:2]
+        schema = declared_schema(self.model)
+        # Ones, which more transformations accept than zeros; and each feature's first category.
+        values = 1.0 * schema.is_number[None, : schema.size]
+        tolerant = with_tolerances(schema, scored, values)
+        if self.decisions(tolerant.table(values))[0] == NO_DECISION:
+            raise ValueError(
+                f"This {type(self.model).__name__} refuses a row that was made up from what it says of its "
+                "columns. Pass some of its rows as X."
+            )
+        return tolerant, values
