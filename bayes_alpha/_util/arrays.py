@@ -17,6 +17,11 @@ def blocks(n_rows: int, width: int, elements: int = BLOCK_ELEMENTS) -> Iterator[
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
+def row_blocks(X: Matrix) -> Iterator[slice]:
+    """Blocks for a product with X, which may cast a dense one and leaves a sparse one as it is."""
+    return blocks(X.shape[0], 1 if sparse.issparse(X) else X.shape[1])
+
+
 def dense(X: Matrix) -> np.ndarray:
     return X.toarray() if sparse.issparse(X) else X
 

@@ -17,9 +17,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import bayes_alpha as ba
 from bayes_alpha._util.progress import tracked
+from bayes_alpha.cli.console import interactive, say
 from bayes_alpha.cli.settings import CLOSED_FORM, PYMC, Settings
 from bayes_alpha.cli.table import Table, named_columns
-from bayes_alpha.cli.terminal import interactive, say
 
 ROWS, ROWS_OF_MANY_CLASSES = 200, 40
 ROWS_A_STEP = 50  # of the progress bar

@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from bayes_alpha.cli.console import say
 from bayes_alpha.cli.settings import Norm, Paths, Settings
-from bayes_alpha.cli.terminal import say, show
+from bayes_alpha.cli.terminal import show
 
 LEVELS = (0.75, 0.9, 0.95)
 MOST_LEVELS = 20

@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from bayes_alpha.cli.text import printable
+from bayes_alpha.cli.console import say
 
 if TYPE_CHECKING:
     from bayes_alpha.cli.findings import Findings, Line
@@ -22,19 +22,6 @@ HEADINGS = (
     "Achieved\n(s.e.)",
     "Verdict",
 )
-
-
-def interactive() -> bool:
-    """Whether someone is watching, so that progress bars are worth drawing."""
-    return Console(stderr=True).is_terminal
-
-
-def say(text: str, *, stderr: bool = True) -> None:
-    """Print a line as it is: without markup or control characters, and in whatever the stream can encode."""
-    console = Console(stderr=stderr)
-    console.out(
-        printable(text).encode(console.encoding, "backslashreplace").decode(console.encoding), highlight=False
-    )
 
 
 def line_cells(line: "Line") -> list[str]:

@@ -16,7 +16,7 @@ from bayes_alpha.models.linear import linear_coefficients
 from bayes_alpha.models.reading import says_what_it_gives, says_what_it_takes
 from bayes_alpha.tables.common import common_schema
 from bayes_alpha.tables.labels import require_same_classes
-from bayes_alpha.tables.probing import check_rows
+from bayes_alpha.tables.probing import check_rows, with_domain
 from bayes_alpha.tables.schema import Schema
 
 
@@ -58,6 +58,9 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
             break
         linear[key] = found
     coefficients = np.array([linear[id(m)] for m in models.values()]) if len(linear) == len(read) else None
+    if coefficients is None and schema.has_table:
+        for each in read.values():
+            schema = with_domain(schema, each.strict_scores, values)
     fitted = [read[id(model)] for model in models.values()]
     belief = belief_of(
         fitted, coefficients, ModelWeights(shares, is_population=True, are_fitted=True), schema

@@ -13,6 +13,11 @@ def is_native_xgboost(model: Any) -> bool:
     return _library(model) == "xgboost" and hasattr(model, "inplace_predict")
 
 
+def needs_pandas(model: Any) -> bool:
+    """CatBoost ends the process on a Polars table with a missing category, where pandas gets an error."""
+    return _library(model) == "catboost"
+
+
 def columns(model: Any) -> tuple[list | None, int] | None:
     """The names and the number of a booster's columns. The names that it makes up for an array are none."""
     match _library(model):

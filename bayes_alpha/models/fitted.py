@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_alpha._util.arrays import Matrix
+from bayes_alpha.models.boosters import needs_pandas
 from bayes_alpha.models.columns import declared_columns, declared_schema, schema_for, training_table
 from bayes_alpha.models.encoding import describe
 from bayes_alpha.models.pipelines import column_groups
@@ -53,9 +54,13 @@ class FittedModel(ABC):
         """C: one score for two classes, and one a class for more."""
         return len(self.classes) if len(self.classes) > 2 else 1
 
+    def strict_scores(self, table: Any) -> np.ndarray:
+        """`score` for any table of its features."""
+        return self.score(self.prepared(table))
+
     def scores(self, table: Any) -> np.ndarray:
         """(n, C), with NaN for a row that the model refuses."""
-        accepted, pieces = where_accepted(lambda rows: self.score(self.prepared(rows)), table)
+        accepted, pieces = where_accepted(self.strict_scores, table)
         scores = np.full((len(accepted), self.outputs), np.nan)
         if pieces:
             scores[accepted] = np.concatenate(pieces)
@@ -70,7 +75,7 @@ class FittedModel(ABC):
         """A table with its columns in this model's order, and of the kind that the user gave."""
         if isinstance(table, pd.DataFrame) and self._columns is not None:
             table = self._columns.select(table)
-        return as_given(table)
+        return table if needs_pandas(self.model) else as_given(table)
 
     @cached_property
     def _columns(self) -> Schema | None:
@@ -79,18 +84,14 @@ class FittedModel(ABC):
 
     def describe(self, X: Any = None) -> tuple[Schema, Matrix]:
         """The schema of the rows that the model takes, and some as values. Without `X`, one is made up."""
-
-        def scored(table: Any) -> np.ndarray:
-            return self.score(self.prepared(table))
-
         if X is not None:
             table = training_table(self.model, X)
             groups = column_groups(self.model, table.shape[1])
-            return describe(schema_for(self.model, table), table, scored, groups)[:2]
+            return describe(schema_for(self.model, table), table, self.strict_scores, groups)[:2]
         schema = declared_schema(self.model)
         # Ones, which more transformations accept than zeros; and each feature's first category.
         values = 1.0 * schema.is_number[None, : schema.size]
-        tolerant = with_tolerances(schema, scored, values)
+        tolerant = with_tolerances(schema, self.strict_scores, values)
         if self.decisions(tolerant.table(values))[0] == NO_DECISION:
             raise ValueError(
                 f"This {type(self.model).__name__} refuses a row that was made up from what it says of its "

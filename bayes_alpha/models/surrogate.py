@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayes_alpha._util.arguments import is_number, read_weights
-from bayes_alpha._util.arrays import Matrix, affine, blocks, row_scores
+from bayes_alpha._util.arrays import Matrix, affine, row_blocks, row_scores
 from bayes_alpha.models.encoding import Encoding
 from bayes_alpha.models.losses import Classification, Loss
 
@@ -115,7 +115,7 @@ def _steepest(surrogate: Surrogate, coefficients: np.ndarray) -> float:
     design, weights = surrogate.design, surrogate.counts * surrogate.weights
     gradient = penalty.ridge * coefficients
     gradient[:, 0] *= penalty.intercept**2
-    for block in blocks(*design.shape):
+    for block in row_blocks(design):
         eta = row_scores(design[block], coefficients).T
         residuals = surrogate.loss.gradient(eta, surrogate.response[:, block]) * weights[block]
         gradient += np.column_stack(

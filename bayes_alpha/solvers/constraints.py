@@ -96,7 +96,7 @@ def _trained_on(
     whole = np.zeros(schema.width, dtype=bool)
     limits: list[tuple[np.ndarray, Any, Any]] = []
     if schema.domain is not None:
-        limits.append((np.arange(schema.size), *schema.domain))
+        limits.append((np.arange(schema.size), schema.domain[0], schema.domain[1]))
     for dtype, columns in (
         (schema.layout if schema.has_table else rows.layout).number_types if by_dtype else ()
     ):

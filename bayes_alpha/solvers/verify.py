@@ -56,6 +56,7 @@ def _evaluated(request: Request, block: RowBlock, proposed: Candidates) -> Candi
     row, level = cells = np.nonzero(np.isfinite(proposed.distance))
     each, wanted, given = block.take(row), request.alpha[level], proposed.points[cells]
 
+    before, proven = proposed.distance[cells], proposed.proven[cells]
     room = FOR_A_MODEL if has_real_models(belief) else FOR_A_CAST * _is_cast(request)
     points = cast(_with_room(belief, feasible, each, given, room)) if room else given.copy()
     lengths = feasible.distance(each.X, points)
@@ -66,12 +67,11 @@ def _evaluated(request: Request, block: RowBlock, proposed: Candidates) -> Candi
     if len(short := np.flatnonzero((final[0] < wanted - LAST_DIGIT) | (lengths > feasible.budget))):
         some = each.take(short)
         longer = rescale_to_level(judge, some, feasible, wanted[short], given[short], LONGER, cast=cast)
+        proven[short] &= longer.distance <= before[short] * (1 + MOST_ROOM)
         points[short], lengths[short] = longer.points, longer.distance
         final[:, short] = judge.breakdown(longer.points, some.goal)
 
-    before = proposed.distance[cells]
     growth = np.divide(lengths, before, out=np.ones(len(row)), where=before > 0)
-    proven = proposed.proven[cells] & (growth <= 1 + MOST_ROOM)
     checked = proposed._replace(
         mcse=np.zeros(proposed.distance.shape) if proposed.mcse is None else proposed.mcse,
         parts=np.full((*proposed.distance.shape, len(final) - 2), np.nan),

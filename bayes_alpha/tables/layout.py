@@ -26,8 +26,8 @@ class Layout:
         One for each column of a DataFrame, or a single one for an array.
     categories : mapping from position to tuple
         A category's code is its place in the tuple.
-    levels : mapping from position to (tuple, bool)
-        The categories and orderedness of each pandas categorical dtype.
+    levels : mapping from position to (tuple, bool, str)
+        The categories of each pandas categorical dtype, whether they are ordered, and their own dtype.
     nones : tuple of int
         The columns that spell a missing cell None, which scikit-learn tells from NaN.
     polars : str, optional
@@ -38,7 +38,7 @@ class Layout:
     names: tuple[Hashable, ...] | None = None
     dtypes: tuple[str, ...] = ("float64",)
     categories: Mapping[int, tuple] = field(default_factory=dict)
-    levels: Mapping[int, tuple[tuple, bool]] = field(default_factory=dict)
+    levels: Mapping[int, tuple] = field(default_factory=dict)
     nones: tuple[int, ...] = ()
     polars: str | None = None
 
@@ -57,7 +57,11 @@ class Layout:
         levels, nones = {}, []
         for j, dtype in enumerate(layout.dtypes):
             if dtype == "category":
-                levels[j] = tuple(kinds[j].categories.tolist()), bool(kinds[j].ordered)
+                levels[j] = (
+                    tuple(kinds[j].categories.tolist()),
+                    bool(kinds[j].ordered),
+                    str(kinds[j].categories.dtype),
+                )
             elif dtype == "object" and any(cell is None for cell in table.iloc[:, j].to_numpy()):
                 nones.append(j)
         return replace(layout, levels=levels, nones=tuple(nones))
@@ -128,8 +132,8 @@ class Layout:
         if j in self.categories:
             return self._category_column(cells, j)
         if restore_numbers and j in self.levels:  # a dummy
-            levels, ordered = self.levels[j]
-            return pd.Categorical(_restored(cells, pd.Index(levels).dtype.name), levels, ordered)
+            dtype = self._categorical(j)
+            return pd.Categorical(_restored(cells, dtype.categories.dtype.name), dtype=dtype)
         return _restored(cells, self.dtype(j)) if restore_numbers else cells
 
     def _category_column(self, codes: np.ndarray, j: int) -> Any:
@@ -141,6 +145,12 @@ class Layout:
             return pd.Series(pool[positions], dtype=object, copy=False)
         return pd.api.extensions.take(pool, positions, allow_fill=True) if absent.any() else pool[positions]
 
+    def _categorical(self, j: int) -> pd.CategoricalDtype:
+        levels, ordered, *dtype = self.levels[j]  # format 1 has no dtype
+        every = tuple(dict.fromkeys([*levels, *self.categories.get(j, ())]))
+        own = dtype[0] if dtype and len(every) == len(levels) else None
+        return pd.CategoricalDtype(pd.Index(every, own, tupleize_cols=False), ordered)
+
     @cached_property
     def _pools(self) -> dict[int, Any]:
         """Each column's categories in its own dtype. An array of objects ends in its missing cell."""
@@ -148,8 +158,7 @@ class Layout:
         for j, known in self.categories.items():
             cells = np.fromiter([*known, None if j in self.nones else np.nan], object)
             if j in self.levels:
-                levels, ordered = self.levels[j]
-                pools[j] = pd.Categorical(known, list(dict.fromkeys([*levels, *known])), ordered)
+                pools[j] = pd.Categorical(cells[:-1], dtype=self._categorical(j))
             elif self.dtype(j) == "object":
                 pools[j] = cells
             else:

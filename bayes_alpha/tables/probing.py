@@ -111,7 +111,11 @@ def with_domain(schema: Schema, transform: Transform, values: Matrix) -> Schema:
     """The schema, told how far each number may go before `transform` refuses it, as splines and logs do."""
 
     def accepts(rows: Matrix) -> bool:
-        return bool(where_accepted(transform, schema.table(rows))[0].all())
+        try:
+            ask(transform, schema.table(rows))
+        except Refused:
+            return False
+        return True
 
     if sparse.issparse(values) or schema.size > WIDEST_PROBE or accepts(_far_rows(schema, values)):
         return schema
@@ -137,6 +141,8 @@ def with_domain(schema: Schema, transform: Transform, values: Matrix) -> Schema:
     for j in np.flatnonzero(schema.is_number[: schema.size] & ~np.isnan(values).all(axis=0)).tolist():
         domain[0, j] = last_accepted(j, np.nanmin(values[:, j]), -step[j])
         domain[1, j] = last_accepted(j, np.nanmax(values[:, j]), step[j])
+    if schema.domain is not None:
+        domain = np.array([np.maximum(domain[0], schema.domain[0]), np.minimum(domain[1], schema.domain[1])])
     return replace(schema, domain=domain) if np.isfinite(domain).any() else schema
 
 

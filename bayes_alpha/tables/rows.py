@@ -71,8 +71,11 @@ def take_rows(table: Any, positions: np.ndarray) -> Any:
 def point_values(points: xr.DataArray) -> Matrix:
     """A result's points with every dimension but `feature` flattened."""
     data = points.transpose(..., "feature").data.reshape((-1, points.sizes["feature"]))
-    if hasattr(data, "tocsr"):
-        return sparse.csr_array(data.tocsr())
+    if hasattr(data, "tocsr"):  # with the narrow indices that scikit-learn's trees and SVMs insist on
+        rows = sparse.csr_array(data.tocsr())
+        if max(rows.nnz, *rows.shape) < 2**31:
+            rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows)
+        return rows
     return sparse.csr_array(np.asarray(data)) if points.attrs.get("sparse") else np.asarray(data)
 
 

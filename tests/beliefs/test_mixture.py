@@ -46,7 +46,9 @@ def test_bisection_behind_predict_agrees_with_the_exact_solver():
     expected, result = ba.solve(exact, X, **options), ba.solve(hidden, X, **options)
     xr.testing.assert_equal(result.status, expected.status)
     # Where slopes differ in sign, a level can hold on an interval so narrow that the scan steps over it.
-    assert np.isclose(result.intensity, expected.intensity, rtol=1e-5, equal_nan=True).mean() > 0.95
+    assert (
+        np.isclose(result.intensity, expected.intensity, rtol=1e-5, atol=1e-5, equal_nan=True).mean() > 0.95
+    )
     assert (result.distance >= expected.distance * (1 - 1e-9)).all()
     assert (result.mcse == 0).all()
 

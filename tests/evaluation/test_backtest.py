@@ -115,3 +115,12 @@ def test_a_function_with_keywords_is_told_of_the_defender():
 def test_bad_arguments_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         ba.backtest(LogisticRegression(), *synthetic.logistic(600, 3), **QUICK | bad)
+
+
+def test_a_separated_resample_is_counted_and_the_others_are_kept():
+    X, y = synthetic.logistic(400, 3, strength=5)
+    options = {"n_train": 25, "repeats": 20, "defenders": 10, "random_state": 0, "progressbar": False}
+    with pytest.warns(RuntimeWarning, match=r"of 20 resamples.*separated"):
+        result = ba.backtest(LogisticRegression(alpha=0), X, y, **options)
+    assert 0 < result.failed < 20
+    assert (result.solved + result.already + result.unreachable).item() == pytest.approx(1)

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import bayes_alpha as ba
-from bayes_alpha.solvers.judging import guiding_and_held_out
 from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.solvers.judging import guiding_and_held_out
 from tests.solvers import problems
 from tests.solvers.problems import norms
 from tests.tables import credit

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_alpha._util.arrays import affine, blocks, evenly_spaced, row_squares
+from bayes_alpha._util.arrays import affine, blocks, evenly_spaced, row_blocks, row_squares
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.asymptotic.checks import require_own_data, soundness
@@ -18,9 +18,7 @@ def large_gaussian(
     """The mean (1, 1+m) and covariance on the model's own columns, and the record."""
     surrogate, n = problem.surrogate, problem.n
     design, fitted = surrogate.design, surrogate.coefficients[0]
-    eta = np.concatenate([affine(design[block], fitted[1:], fitted[0]) for block in blocks(*design.shape)])[
-        None
-    ]
+    eta = np.concatenate([affine(design[block], fitted[1:], fitted[0]) for block in row_blocks(design)])[None]
     residuals = problem.loss.gradient(eta, surrogate.response)
     information = np.maximum(problem.loss.information(eta)[0, 0], 1e-10)
     curvature = information * np.maximum(problem.weights, 1e-12 * problem.weights.max())

@@ -22,6 +22,7 @@ from bayes_alpha.inference.asymptotic.stabilised import (
     stabilised_fit,
 )
 from bayes_alpha.inference.fit_problem import FitProblem
+from bayes_alpha.inference.pymc.compile_folder import load_pytensor
 from bayes_alpha.inference.pymc.convergence import convergence
 from bayes_alpha.inference.pymc.trace import build_trace
 from bayes_alpha.inference.pymc.whitening import gaussian_fit
@@ -200,6 +201,7 @@ def _converged(
     options: dict[str, Any],
 ) -> tuple[np.ndarray, np.ndarray, xr.Dataset, Diagnostics]:
     """Coefficients (chain, draw, D), a regression's noise (chain, draw), the statistics and the record."""
+    load_pytensor()
     from bayes_alpha.inference.pymc.sampler import DEFAULTS, sample  # loads PyMC
 
     options, run, more = DEFAULTS | options, None, draws

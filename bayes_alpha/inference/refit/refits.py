@@ -24,6 +24,7 @@ from bayes_alpha.models import FittedModel, read_model, read_surrogate
 from bayes_alpha.models.linear import linear_coefficients
 from bayes_alpha.models.scikit import balances_classes, is_one_fit
 from bayes_alpha.models.surrogate import NO_PENALTY, reaches_minimum
+from bayes_alpha.tables.probing import with_domain
 from bayes_alpha.tables.schema import Schema
 
 SETTLING_ROWS = 10  # a parameter; without a penalty fewer leave the minimum open, to each solver's own taste
@@ -77,7 +78,9 @@ class Template(NamedTuple):
     def of(cls, source: Resampler, model: Any) -> "Template":
         fitted = read_model(model, source.threshold, source.table)
         schema, values = fitted.describe(source.table)
-        return cls(fitted.classes, schema, values, linear_coefficients(fitted, schema, values))
+        if (coefficients := linear_coefficients(fitted, schema, values)) is None:
+            schema = with_domain(schema, fitted.strict_scores, values)
+        return cls(fitted.classes, schema, values, coefficients)
 
 
 @dataclass(frozen=True, eq=False)

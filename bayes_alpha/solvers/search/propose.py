@@ -14,6 +14,7 @@ from bayes_alpha.solvers.judging import Judge, final_judge, guiding_and_held_out
 from bayes_alpha.solvers.ray.projection import projection
 from bayes_alpha.solvers.request import Request, RowBlock
 from bayes_alpha.solvers.rescale import rescale_to_level
+from bayes_alpha.solvers.search.exchanges import exchange
 from bayes_alpha.solvers.search.gaussian_path import follow_path, resembling_gaussian
 from bayes_alpha.solvers.search.local_search import LocalSearch
 
@@ -42,9 +43,14 @@ def propose(request: Request, block: RowBlock) -> Candidates:
 
     moves = (chance < alpha) | ~is_inside[:, None]
     search(Judge((held_out,)), moves)
+    judge = final_judge(belief, is_fitted=True)
     if held_out is not belief:
-        judge = final_judge(belief, is_fitted=True)
         search(judge, _satisfy_all_draws(request, judge, block, found, moves & np.isfinite(found.distance)))
+    if feasible.whole.any():
+        row, level = cells = np.nonzero(moves)
+        shorter = take(found, cells)
+        exchange(judge, block.take(row), feasible, alpha[level], shorter)
+        found.put(cells, shorter)
     # All that is proven is that some rows have no allowed point, or none but their own.
     is_stuck = not (feasible.movable.any() or feasible.switches)
     return found._replace(

@@ -52,7 +52,7 @@ def other_seeds(
             if not len(at := rows[local]):
                 continue
             steps = (radius * size[at, None]) * headings[local, which] * feasible.scale
-            points = np.clip(start[at] + steps, low[at], high[at])
+            points = (feasible.nearest if guide.is_opaque else np.clip)(start[at] + steps, low[at], high[at])
             chance = np.minimum(
                 guide.belief.success(points, block.goal.take(at))[0], np.where(found, 1, alpha)[at]
             )
