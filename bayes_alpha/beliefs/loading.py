@@ -28,15 +28,14 @@ HDF5 = b"\x89HDF"  # how every netCDF-4 file begins
 
 def load_belief(path: str | os.PathLike) -> Belief:
     """Read a belief that `belief.to_netcdf` wrote, with its record and its trace."""
+    other = f"{path} does not hold a belief. A result opens with xarray, and a pickle with ba.load_pickled."
     with read_path(path).open("rb") as file:
         if file.read(len(HDF5)) != HDF5:
-            raise ValueError(
-                f"{path} is not a netCDF-4 file. What joblib.dump wrote opens with ba.load_pickled."
-            )
+            raise ValueError(other)
     with xr.open_datatree(read_path(path), engine="h5netcdf") as tree:
         version = tree.attrs.get("format_version")
         if version is None:
-            raise ValueError(f"{path} does not hold a belief. A result opens with xarray.open_dataset.")
+            raise ValueError(other)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{path} has format version {version}, newer than {FORMAT_VERSION}. Upgrade bayes_alpha."

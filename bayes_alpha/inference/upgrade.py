@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from joblib.numpy_pickle import NumpyUnpickler
-from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap
+from joblib import numpy_pickle
 
 from bayes_alpha._util.arrays import row_scores
 from bayes_alpha._util.files import read_path
@@ -39,7 +38,8 @@ def load_pickled(path: str | os.PathLike) -> Belief:
     Like `joblib.load` it can run any code, so use it only on a file that you trust.
     """
     name = str(read_path(path))
-    with open(name, "rb") as raw, _validate_fileobject_and_memmap(raw, name) as (file, _):
+    # joblib.load takes no other unpickler, so its two steps are repeated here.
+    with open(name, "rb") as raw, numpy_pickle._validate_fileobject_and_memmap(raw, name) as (file, _):
         belief = _renewed(_Unpickler(name, file, ensure_native_byte_order=True).load())
     require_belief(belief, "load_pickled")
     return belief
@@ -52,7 +52,7 @@ class _Record:
         return super().__new__(cls)
 
 
-class _Unpickler(NumpyUnpickler):
+class _Unpickler(numpy_pickle.NumpyUnpickler):
     def find_class(self, module: str, name: str) -> Any:
         try:
             return super().find_class(module, name)
