@@ -1,4 +1,4 @@
-"""The public data sets that the tests read. They are not part of the project: see docs/benchmarks.md."""
+"""The public data sets that the tests read. They are not part of the project: see docs/calibration.md."""
 
 import os
 from pathlib import Path

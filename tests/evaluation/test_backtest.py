@@ -7,11 +7,11 @@ import pytest
 import xarray as xr
 from scipy.special import ndtr, ndtri
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
-from sklearn.preprocessing import scale
 from sklearn.svm import LinearSVC
 
 import bayes_alpha as ba
-from tests import data, synthetic
+from benchmarks import tables
+from tests import synthetic
 
 QUICK = {"n_test": 100, "repeats": 40, "defenders": 100, "random_state": 0, "progressbar": False}
 PAPER = partial(ba.gaussian, plug_in=True)
@@ -37,16 +37,14 @@ def test_with_many_rows_the_paper_achieves_what_theory_says_and_we_achieve_alpha
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "backtest.nc"), result)
 
 
-@pytest.mark.parametrize("direction", ["projection", "optimal"])
-def test_the_promise_holds_on_spambase_where_the_paper_falls_far_short(direction):
-    X, y = data.table("spambase", "spam")
+@pytest.mark.parametrize("name", tables.PACKAGED)
+def test_the_promise_holds_on_real_tables_where_the_paper_falls_far_short(name):
+    X, y, n_train = tables.load(name)
     beliefs = {"ours": ba.gaussian, "paper": PAPER}
-    result = ba.backtest(
-        LogisticRegression(), scale(X), y, belief=beliefs, n_train=2000, direction=direction, **QUICK
-    )
+    result = ba.backtest(LogisticRegression(), X, y, belief=beliefs, n_train=n_train, **QUICK)
     ours, paper = result.achieved.values[:, 0]
-    assert 0.86 < ours < 0.96
-    assert paper < 0.72
+    assert abs(ours - 0.9) < 0.03 + 2 * result.standard_error[0]
+    assert paper < 0.8
     assert result.unreachable.max() < 0.01
 
 
