@@ -13,7 +13,7 @@ import numpy as np
 
 from bayes_alpha.solvers.gaussian.box_qp import Face, minimise, multiply
 from bayes_alpha.solvers.gaussian.compiled import assign, cheapest, dot, kernel, size
-from bayes_alpha.solvers.gaussian.reduced import Local
+from bayes_alpha.solvers.gaussian.problems import StepProblems
 from bayes_alpha.solvers.gaussian.tangent import differentiate, glide, meet
 
 # Each term of the score gets a spread of this share of itself, and each variance a ridge near its square. The
@@ -26,7 +26,7 @@ TRIES = 1000
 
 
 class Row(NamedTuple):
-    """One row of a `Local`, whose variance includes the `blur`."""
+    """One row of a `StepProblems`, whose variance includes the `blur`."""
 
     score: float
     slope: np.ndarray
@@ -40,7 +40,9 @@ class Row(NamedTuple):
     blur: float
 
 
-def pivot_rows(gram: np.ndarray, local: Local, norm: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def pivot_rows(
+    gram: np.ndarray, local: StepProblems, norm: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The steps, (n, c), the ceiling where z is out of reach or else NaN, and which rows were solved, (n,).
 
     Left unsolved are the rows whose level or ceiling is not positive, since their problem is not convex.
@@ -56,7 +58,7 @@ def pivot_rows(gram: np.ndarray, local: Local, norm: float) -> tuple[np.ndarray,
 @kernel
 def _each_row(
     gram: np.ndarray,
-    rows: Local,
+    rows: StepProblems,
     blur: np.ndarray,
     norm: float,
     face: Face,

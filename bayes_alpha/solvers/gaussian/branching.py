@@ -22,32 +22,35 @@ from bayes_alpha.solvers.gaussian.lattice import (
     switched,
     tally,
 )
-from bayes_alpha.solvers.gaussian.reduced import Batch, Frame
+from bayes_alpha.solvers.gaussian.problems import PointProblems
+from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian
 
 NODES = 16
 SWEEPS = 8
 GAP = 2e-3  # a node that cannot save this share of the cost is dropped
 
 
-def search_rows(frame: Frame, feasible: FeasibleSet, batch: Batch, points: np.ndarray) -> np.ndarray:
-    """Better points than the valid `points`, (n, k), found by changing the frame's columns.
+def search_rows(
+    gaussian: ReducedGaussian, feasible: FeasibleSet, problems: PointProblems, points: np.ndarray
+) -> np.ndarray:
+    """Better points than the valid `points`, (n, k), found by changing the Gaussian's columns.
 
-    The frame is in raw units, and lists its numeric columns first and then each switch's own.
+    The Gaussian is in raw units, and lists its numeric columns first and then each switch's own.
     """
-    columns, sizes = frame.columns, [len(switch.owned) for switch in feasible.switches]
+    columns, sizes = gaussian.columns, [len(switch.owned) for switch in feasible.switches]
     edges = len(columns) - sum(sizes) + np.cumsum([0, *sizes])
-    origin, start, found = batch.X[:, columns], points[:, columns], points.copy()
+    origin, start, found = problems.X[:, columns], points[:, columns], points.copy()
     found[:, columns] = origin
-    local = frame.local(batch._replace(X=found))
-    budget = feasible.remaining(batch.budget, feasible.distance(batch.X, found))
-    budget[budget == batch.budget] = feasible.budget  # a whole step may cost exactly the budget
-    low, high = (edge[:, columns] for edge in batch.box())
+    local = gaussian.in_steps(problems._replace(X=found))
+    budget = feasible.remaining(problems.budget, feasible.distance(problems.X, found))
+    budget[budget == problems.budget] = feasible.budget  # a whole step may cost exactly the budget
+    low, high = (edge[:, columns] for edge in problems.box())
     low = np.maximum(low, np.floor(np.minimum(origin + local.low, start)))
     high = np.minimum(high, np.ceil(np.maximum(origin + local.high, start)))
     weight = 1 / feasible.scale[columns]
     for switch, first, last in zip(feasible.switches, edges[:-1], edges[1:], strict=True):
         weight[first:last] = switch.cost
-        allowed = batch.box()[1][:, switch.owned] * np.isin(switch.owned, switch.columns)
+        allowed = problems.box()[1][:, switch.owned] * np.isin(switch.owned, switch.columns)
         high[:, first:last] = np.maximum(allowed, origin[:, first:last])
 
     # Each switch gets one more indicator, without effect, for the rows in which none of its own is on.
@@ -57,7 +60,7 @@ def search_rows(frame: Frame, feasible: FeasibleSet, batch: Batch, points: np.nd
     def unset(part: np.ndarray) -> np.ndarray:
         return np.diff(np.pad(part != 0, [(0, 0), (1, 0)]).cumsum(axis=1)[:, edges], axis=1) == 0
 
-    gram, weight = widen(widen(frame.gram).T), widen(weight, [switch.cost for switch in feasible.switches])
+    gram, weight = widen(widen(gaussian.gram).T), widen(weight, [switch.cost for switch in feasible.switches])
     shared = (
         gram,
         weight,

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayes_alpha.solvers.candidates import take
 from bayes_alpha.solvers.feasible import length
 from bayes_alpha.solvers.gaussian.compiled import cheapest, kernel
-from bayes_alpha.solvers.gaussian.reduced import Frame, Local, better, keep, least_spread, take
+from bayes_alpha.solvers.gaussian.problems import StepProblems, least_sigma
+from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian, better, keep
 
 ITERATIONS = 2000
 BRIEF = 60
@@ -30,57 +32,68 @@ class Best(NamedTuple):
     cost: np.ndarray
 
 
-def ascend(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndarray]:
+def ascend(gaussian: ReducedGaussian, local: StepProblems, norm: float) -> tuple[np.ndarray, np.ndarray]:
     """The steps, (n, c), and the best level where z was not reached, else NaN, (n,)."""
     n, origin = len(local.z), np.clip(0.0, local.low, local.high)
     best = Best(origin.copy(), np.full(n, -np.inf), np.full(n, np.inf))
 
     def attempt(rows: np.ndarray, start: np.ndarray, climb: bool) -> None:
         part = take(local, rows)
-        found = _iterate(frame, part, norm, start.clip(part.low, part.high), climb)
+        found = _iterate(gaussian, part, norm, start.clip(part.low, part.high), climb)
         keep(best, rows, found, part.z)
 
     rows = np.arange(n)
     attempt(rows, origin, climb=False)
     # A supremum is often at infinity, which a leap nears sooner than a climb.
-    for leap in (1.0,) if frame.is_dense else (1.0, 1e3):
+    for leap in (1.0,) if gaussian.is_dense else (1.0, 1e3):
         if len(short := np.flatnonzero((best.level < local.z) & ((leap == 1) | np.isinf(local.budget)))):
             attempt(short, leap * best.steps[short], climb=True)
     # Near the cone's tip σ has a kink, and the steps shrink to nothing. A rounded tip, made sharper by
     # stages, leads there. Added variance errs on the safe side only for z > 0.
-    spread = _moments(local, best.steps, frame.times(best.steps))[1]
+    spread = _moments(local, best.steps, gaussian.times(best.steps))[1]
     if len(tip := np.flatnonzero((local.z > 0) & (spread**2 < 1e-3 * local.variance))):
         part, start = take(local, tip), origin[tip]
         for share in 10.0 ** np.arange(-2, -11, -2):
-            found = _iterate(frame, part._replace(variance=part.variance * (1 + share)), norm, start, False)
+            found = _iterate(
+                gaussian, part._replace(variance=part.variance * (1 + share)), norm, start, False
+            )
             keep(best, tip, found, part.z)
             start = found.steps
-    for restart in range(RESTARTS if frame.is_dense else 0):
+    for restart in range(RESTARTS if gaussian.is_dense else 0):
         part, before = take(local, rows), (best.level[rows] + PROGRESS, best.cost[rows] * (1 - PROGRESS))
         widest = np.minimum(part.budget, length(part.high - part.low, norm))
         radius = np.where(best.level[rows] < part.z, widest, best.cost[rows])
-        for start in _starts(frame, part, norm, radius, restart):
+        for start in _starts(gaussian, part, norm, radius, restart):
             attempt(rows, start, climb=True)
         if not len(rows := rows[better(best.level[rows], best.cost[rows], *before, part.z)]):
             break
     return best.steps, np.where(best.level >= local.z, np.nan, best.level)
 
 
-def attempt_briefly(frame: Frame, local: Local, norm: float) -> tuple[np.ndarray, np.ndarray]:
+def attempt_briefly(
+    gaussian: ReducedGaussian, local: StepProblems, norm: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The steps after a few iterations, (n, c), and which of them are proven shortest, (n,)."""
-    best = _iterate(frame, local, norm, np.clip(0.0, local.low, local.high), False, BRIEF)
-    return best.steps, _proven(frame, local, norm, best, best.steps, frame.times(best.steps))
+    best = _iterate(gaussian, local, norm, np.clip(0.0, local.low, local.high), False, BRIEF)
+    return best.steps, _proven(gaussian, local, norm, best, best.steps, gaussian.times(best.steps))
 
 
 def _proven(
-    frame: Frame, local: Local, norm: float, best: Best, u: np.ndarray, product: np.ndarray
+    gaussian: ReducedGaussian,
+    local: StepProblems,
+    norm: float,
+    best: Best,
+    u: np.ndarray,
+    product: np.ndarray,
 ) -> np.ndarray:
     """Whether the best steps meet the lower bound that the tangent plane at u gives when z > 0."""
-    plane = _step(local, norm, u, product, local.z, np.zeros(len(u)), frame.variances)
+    plane = _step(local, norm, u, product, local.z, np.zeros(len(u)), gaussian.variances)
     return (local.z > 0) & (best.level >= local.z) & (best.cost <= length(plane, norm) * (1 + GAP))
 
 
-def _starts(frame: Frame, local: Local, norm: float, radius: np.ndarray, seed: int) -> list[np.ndarray]:
+def _starts(
+    gaussian: ReducedGaussian, local: StepProblems, norm: float, radius: np.ndarray, seed: int
+) -> list[np.ndarray]:
     """Steps of about the given length, each (n, c), that lead to different local optima.
 
     The best moves of a single column come first: without bounds one of them is the ℓ1 optimum. The others go
@@ -88,7 +101,7 @@ def _starts(frame: Frame, local: Local, norm: float, radius: np.ndarray, seed: i
     """
     n, c = local.slope.shape
     moves = np.hstack([np.maximum(local.low, -radius[:, None]), np.minimum(local.high, radius[:, None])])
-    spread = frame.variances
+    spread = gaussian.variances
     variance = local.variance[:, None] + moves * (2 * np.tile(local.cross, 2) + moves * np.tile(spread, 2))
     score = local.score[:, None] + moves * np.tile(local.slope, 2)
     starts = []
@@ -97,18 +110,18 @@ def _starts(frame: Frame, local: Local, norm: float, radius: np.ndarray, seed: i
         starts[-1][np.arange(n), choice % c] = moves[np.arange(n), choice]
     directions = np.random.default_rng(seed).normal(size=(3, c))
     for count in (1, 2):
-        directions[:count] = directions[:count] @ frame.gram / (spread.max() or 1.0)
+        directions[:count] = directions[:count] @ gaussian.gram / (spread.max() or 1.0)
     for direction in np.sign(directions) if norm == np.inf else directions:
         step = np.outer(radius, direction / (length(direction, norm) or 1.0))
         starts += [step, -step]
     return starts
 
 
-def _moments(local: Local, steps: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(local: StepProblems, steps: np.ndarray, product: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(m, σ) at u, given `product` = S u."""
     variance = local.variance + 2 * np.vecdot(steps, local.cross) + np.vecdot(steps, product)
     return local.score + np.vecdot(steps, local.slope), np.sqrt(
-        np.maximum(variance, least_spread(local.margin, local.z) ** 2)
+        np.maximum(variance, least_sigma(local.margin, local.z) ** 2)
     )
 
 
@@ -127,14 +140,19 @@ class Run(NamedTuple):
 
 
 def _iterate(
-    frame: Frame, local: Local, norm: float, u: np.ndarray, climb: bool, iterations: int = ITERATIONS
+    gaussian: ReducedGaussian,
+    local: StepProblems,
+    norm: float,
+    u: np.ndarray,
+    climb: bool,
+    iterations: int = ITERATIONS,
 ) -> Best:
     """The best step found from the start u, (n, c).
 
     With `climb`, a row that has not reached z raises its level itself, rather than m − zσ. That finds a
     ceiling.
     """
-    n, product = len(u), frame.times(u)
+    n, product = len(u), gaussian.times(u)
     best = Best(u.copy(), np.full(n, -np.inf), np.full(n, np.inf))
     run = Run(np.arange(n), u, product, u, product, np.zeros(n), np.zeros(n), np.ones(n), np.full(n, -np.inf))
     for iteration in range(iterations):
@@ -156,23 +174,23 @@ def _iterate(
         )
         going = run.stale < np.where(aim > 0, PATIENCE, 2)
         if iteration % 3 == 2 and (aim > 0).any():
-            going &= ~_proven(frame, local, norm, take(best, run.rows), run.u, run.product)
+            going &= ~_proven(gaussian, local, norm, take(best, run.rows), run.u, run.product)
         if not going.any():
             break
         if not going.all():
             local, aim, run = take(local, going), aim[going], take(run, going)
-        run = _advance(frame, local, norm, run, aim)
+        run = _advance(gaussian, local, norm, run, aim)
     return best
 
 
-def _advance(frame: Frame, local: Local, norm: float, run: Run, aim: np.ndarray) -> Run:
+def _advance(gaussian: ReducedGaussian, local: StepProblems, norm: float, run: Run, aim: np.ndarray) -> Run:
     """One accelerated step of every row."""
     push = (run.age / (run.age + 3))[:, None]
     centre = run.u + push * (run.u - run.previous)
     centre_product = run.product + push * (run.product - run.previous_product)
-    u = _step(local, norm, centre, centre_product, aim, run.bend, frame.variances)
-    product, move = frame.times(u), u - centre
-    weighted = move * frame.variances
+    u = _step(local, norm, centre, centre_product, aim, run.bend, gaussian.variances)
+    product, move = gaussian.times(u), u - centre
+    weighted = move * gaussian.variances
     met = np.vecdot(move, product - centre_product) / (np.vecdot(move, weighted) + 1e-300)
     # A step that met more curvature than it allowed for proves nothing, and is taken again.
     rash = (met > run.bend) & (aim > 0) & (run.bend < u.shape[1])
@@ -190,7 +208,7 @@ def _advance(frame: Frame, local: Local, norm: float, run: Run, aim: np.ndarray)
 
 
 def _step(
-    local: Local,
+    local: StepProblems,
     norm: float,
     centre: np.ndarray,
     product: np.ndarray,
@@ -214,7 +232,7 @@ def _step_rows(
     gradient: np.ndarray,
     curvature: np.ndarray,
     centre: np.ndarray,
-    rows: Local,
+    rows: StepProblems,
     norm: float,
     steps: np.ndarray,
 ) -> None:

@@ -1,78 +1,23 @@
-"""A batch of problems, and the belief as the methods see it: over the moving columns, in units of scale."""
+"""The belief as the methods see it: over the moving columns, in units of scale."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from bayes_alpha._util.arrays import blocks
 from bayes_alpha.beliefs.covariance import Covariance
+from bayes_alpha.solvers.gaussian.problems import PointProblems, StepProblems, z_score
 
 # The most columns whose covariance is formed as a matrix. Beyond it only products with Σ are used.
 DENSE_LIMIT = 1500
-
-
-class Batch(NamedTuple):
-    """n problems: the least ‖δ / scale‖ with sign·x̃ᵀμ − margin ≥ z·σ(x), low ≤ x ≤ high and within budget.
-
-    Attributes
-    ----------
-    X : (n, k) array
-    sign, z, budget : (n,) arrays
-    margin : (n,) array
-        Room for rounding. A method may use up half of it.
-    low, high : (n, k) arrays, or None where nothing limits any cell
-    """
-
-    X: np.ndarray
-    sign: np.ndarray
-    z: np.ndarray
-    margin: np.ndarray
-    budget: np.ndarray
-    low: np.ndarray | None
-    high: np.ndarray | None
-
-    def box(self) -> tuple[np.ndarray, np.ndarray]:
-        if self.low is None or self.high is None:
-            return np.full_like(self.X, -np.inf), np.full_like(self.X, np.inf)
-        return self.low, self.high
-
-
-class Local(NamedTuple):
-    """A batch in the steps u = δ / scale of c columns.
-
-    The score is m(u) = `score` + `slope`·u, and its variance σ²(u) = `variance` + 2 `cross`·u + uᵀSu, where S
-    is `Frame.gram`. `slope`, `cross`, `low` and `high` are (n, c), and the box is finite. The rest are (n,).
-    """
-
-    score: np.ndarray
-    slope: np.ndarray
-    variance: np.ndarray
-    cross: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    z: np.ndarray
-    margin: np.ndarray
-    budget: np.ndarray
-
-
-def take[Parts: tuple[Any, ...]](parts: Parts, rows: np.ndarray) -> Parts:
-    """The same named tuple of arrays, for some of its rows."""
-    kind: Any = type(parts)
-    return kind._make(None if part is None else part[rows] for part in parts)
-
-
-def z_score(score: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """m / σ. Without variance a score of exactly zero has not crossed, so it gives −inf."""
-    certain = np.where(score > 0, np.inf, -np.inf)
-    return np.divide(score, np.sqrt(variance), out=certain, where=variance > 0)
-
-
-def least_spread(margin: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """A floor for σ, well inside the margin. It rounds off the cone's tip, where no multiplier exists."""
-    return margin / (4 + 4 * np.abs(z))
+VARIANCE_DRAWS = 32  # give a variance to within about a quarter, which is enough for a preconditioner
+# A step that moves m or σ this many times as far as they now are stands in for infinity, so that a supremum
+# is always attained, to about six digits.
+FAR = 1e6
+LEAST_SIZE = 1e3  # in margins: a row with m = σ = 0 still needs room to move
+STEP_ROUNDING = 1e-9  # the share by which rounding a point may lengthen its move
 
 
 def better(
@@ -93,7 +38,7 @@ def keep(
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class ReducedGaussian:
     """N(`mean`, `cov`) seen along c of the k `columns`, whose units are `scale` (c,)."""
 
     mean: np.ndarray
@@ -134,14 +79,16 @@ class Frame:
 
     @cached_property
     def variances(self) -> np.ndarray:
-        """The diagonal of S, (c,). It only guides the search, so for a wide frame a few draws estimate it."""
+        """The diagonal of S, (c,). It only guides the search, so beyond `DENSE_LIMIT` draws estimate it."""
         if self.is_dense:
             return np.diag(self.gram)
-        draws = self.cov.unwhiten(np.random.default_rng(0).normal(size=(32, self.cov.factor.shape[1])))
+        normal = np.random.default_rng(0).normal(size=(VARIANCE_DRAWS, self.cov.factor.shape[1]))
+        draws = self.cov.unwhiten(normal)
         return np.mean(draws[:, 1:][:, self.index] ** 2, axis=0) * self.scale**2 + self.diagonal
 
     @property
     def is_dense(self) -> bool:
+        """Whether S is small enough to form."""
         return len(self.columns) <= DENSE_LIMIT
 
     def times(self, steps: np.ndarray) -> np.ndarray:
@@ -156,50 +103,50 @@ class Frame:
         """sign·x̃ᵀμ, (n,)."""
         return sign * (X @ self.mean[1:] + self.mean[0])
 
-    def level(self, X: np.ndarray, sign: np.ndarray) -> np.ndarray:
+    def z_score(self, X: np.ndarray, sign: np.ndarray) -> np.ndarray:
         """sign·x̃ᵀμ / σ(x), (n,)."""
         return z_score(self.score(X, sign), self.cov.variance(X))
 
-    def local(self, batch: Batch) -> Local:
-        """The batch in steps from its own rows."""
-        product = self.cov.times(batch.X)
+    def in_steps(self, problems: PointProblems) -> StepProblems:
+        """The problems in steps from their own rows, with infinite bounds brought in to `FAR`."""
+        product = self.cov.times(problems.X)
         # A variance is a sum of squares; taken from the product it could lose its digits, or its sign.
-        variance = self.cov.variance(batch.X)
-        score = self.score(batch.X, batch.sign) - batch.margin
-        low, high = ((edge - batch.X)[:, self.index] / self.scale for edge in batch.box())
+        variance = self.cov.variance(problems.X)
+        score = self.score(problems.X, problems.sign) - problems.margin
+        low, high = ((edge - problems.X)[:, self.index] / self.scale for edge in problems.box())
 
-        # A step that moves the score or its spread a million times as far as they now are stands in for
-        # infinity, so that a supremum is always attained, to about six digits.
         effect = np.sqrt(self.slope**2 + self.variances)
-        reach = np.divide(1e6, effect, out=np.zeros_like(effect), where=effect > 0)
+        reach = np.divide(FAR, effect, out=np.zeros_like(effect), where=effect > 0)
         forced = np.clip(0.0, low, high)
-        size = np.abs(score) + np.sqrt(variance) + np.abs(forced) @ effect + 1e3 * batch.margin
+        size = np.abs(score) + np.sqrt(variance) + np.abs(forced) @ effect + LEAST_SIZE * problems.margin
         reach = size[:, None] * reach
         parts = (
             score,
-            batch.sign[:, None] * self.slope,
+            problems.sign[:, None] * self.slope,
             variance,
             product[:, 1:][:, self.index] * self.scale,
             np.maximum(low, forced - reach),
             np.minimum(high, forced + reach),
-            batch.z,
-            batch.margin,
-            batch.budget,
+            problems.z,
+            problems.margin,
+            problems.budget,
         )
         # One memory layout means one compilation of each kernel.
-        return Local._make(np.ascontiguousarray(part) for part in parts)
+        return StepProblems._make(np.ascontiguousarray(part) for part in parts)
 
-    def points(self, batch: Batch, steps: np.ndarray) -> np.ndarray:
+    def points(self, problems: PointProblems, steps: np.ndarray) -> np.ndarray:
         """X + δ, (n, k): exactly X where u = 0, and exactly a bound where u is on it."""
-        start = batch.X[:, self.index]
+        start = problems.X[:, self.index]
         move = steps * self.scale
         moved = start + move
         # Where floats are coarse beside the move, rounding away from the start would lengthen the step.
-        np.nextafter(moved, start, out=moved, where=np.abs(moved - start) > np.abs(move) * (1 + 1e-9))
-        if batch.low is not None and batch.high is not None:
-            low, high = batch.low[:, self.index], batch.high[:, self.index]
+        np.nextafter(
+            moved, start, out=moved, where=np.abs(moved - start) > np.abs(move) * (1 + STEP_ROUNDING)
+        )
+        if problems.low is not None and problems.high is not None:
+            low, high = problems.low[:, self.index], problems.high[:, self.index]
             moved = np.where(steps <= (low - start) / self.scale, low, moved)
             moved = np.where(steps >= (high - start) / self.scale, high, moved).clip(low, high)
-        points = batch.X.copy()
+        points = problems.X.copy()
         points[:, self.index] = np.where(moved == start, start, moved)
         return points

@@ -1,8 +1,7 @@
-"""The ℓ2 step without bounds: one decomposition, then a scalar root for each row and level.
+"""The ℓ2 step without bounds: one decomposition, then a scalar root for each row and z.
 
-In the eigenvectors of S, with eigenvalues s², the score is m = m₀ + a·u and its variance σ² = ρ² + ‖c +
-s·u‖². Every stationary point is u = (ν·a − t·s·c) / (1 + t·s²) with t = νz/σ. The answer is global for every
-z.
+In the eigenvectors of S, with eigenvalues s², the moments are m = m₀ + a·u and σ² = ρ² + ‖c + s·u‖².
+Every stationary point is u = (ν·a − t·s·c) / (1 + t·s²) with t = νz/σ. The answer is global for every z.
 """
 
 from functools import reduce
@@ -12,218 +11,257 @@ import numpy as np
 from scipy import linalg
 
 from bayes_alpha._util.arrays import row_squares
+from bayes_alpha.solvers.candidates import take
 from bayes_alpha.solvers.feasible import length
-from bayes_alpha.solvers.gaussian.reduced import Batch, Frame, least_spread, take
+from bayes_alpha.solvers.gaussian.problems import TINY, PointProblems, least_sigma
+from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian
 from bayes_alpha.solvers.gaussian.roots import rising_root
 
-FLAT = 1e-9  # a level nearer to zero than this is raised to it, since t = 0 has no logarithm
-NEARLY = 1 - 1e-6  # the share of the supremum that the point of an unreachable row attains
-TINY = 1e-300
+SMALLEST_Z = 1e-9  # a z nearer to zero than this is raised to it, since t = 0 has no logarithm
+AT_CEILING = 1 - 1e-12  # a z above this share of the ceiling differs from it only by rounding
+NEAR_CEILING = 1 - 1e-6  # the share of the ceiling that the point of an unreachable row attains
+BELOW_ROUNDING = 1e-17  # keeps 1 − z²/ceiling² off zero, and changes no other value that it can take
+LOG_ODDS_SLOPE = 1.5  # `_log_odds` rises at a slope of 1 to 2 in log t, and `rising_root` expects 1
+EXIT_TOLERANCE = 1e-10  # on log(zσ/m), for z < 0; `_scale_to_boundary` removes what is left
+BUDGET_TOLERANCE = 1e-9  # on log(cost/budget); scaling the step removes any excess
+PERTURBATION = 1e-8  # of σ: about √ε, so it survives rounding and changes the cost only by rounding
+NULL_SLOPE = 1e-11  # a smaller share of the slope outside the range of S is left over from rounding
+RANK_TOLERANCE = 1e-14  # a singular value below this share of the greatest is rounding
+WELL_CONDITIONED = 1e-5  # an eigenvalue above this share of the greatest keeps 11 digits when G is squared
 
 
-class Rotated(NamedTuple):
+class RotatedRows(NamedTuple):
     """Rows in the eigenvectors: m₀, ρ² and the margin, (n,), and c, (n, r), all as if sign were +1."""
 
     score: np.ndarray
-    rest: np.ndarray
+    fixed_variance: np.ndarray
     margin: np.ndarray
     white: np.ndarray
 
+    def sigma(self) -> np.ndarray:
+        """σ at u = 0: √(ρ² + ‖c‖²), (n,)."""
+        return np.sqrt(self.fixed_variance + np.vecdot(self.white, self.white))
+
 
 class Spectral:
-    """Solves batches over the columns of a frame whose mean has some slope."""
+    """Solves problems over the columns of a reduced Gaussian whose mean has some slope.
 
-    def __init__(self, frame: Frame) -> None:
-        self.frame = frame
-        factor = frame.factor()
-        if frame.cov.diagonal is not None:
-            factor = np.hstack([factor, np.diag(np.sqrt(frame.diagonal))])
-        vectors, spread, self.right = _decompose(factor)
+    Attributes
+    ----------
+    vectors : (c, r) array
+        The eigenvectors.
+    slope, singular, eigenvalues : (r,) arrays
+        a, s and s².
+    squared_limit : float
+        ‖a / s‖², the square of the greatest z-score at infinity.
+    """
+
+    def __init__(self, gaussian: ReducedGaussian) -> None:
+        self.gaussian = gaussian
+        factor = gaussian.factor()
+        if gaussian.cov.diagonal is not None:
+            factor = np.hstack([factor, np.diag(np.sqrt(gaussian.diagonal))])
+        vectors, singular, self.right = _decompose(factor)
         self.intercept: tuple[np.ndarray, np.ndarray] | None = None
-        if len(self.right) > 1 and len(frame.columns) == frame.cov.size - 1:
+        if len(self.right) > 1 and len(gaussian.columns) == gaussian.cov.size - 1:
             # If all columns move, c = s·Vᵀx + a constant: one product in place of three, and no W.
             # In badly scaled units that product would lose digits.
             self.intercept = self._split(np.zeros((1, len(factor))))
         else:
             self.right = [reduce(np.matmul, self.right)]
 
-        slope = frame.slope @ vectors
-        self.ratio = slope / spread
-        self.far = self.ratio @ self.ratio  # the squared level at infinity
+        slope = gaussian.slope @ vectors
+        self.a_over_s = slope / singular
+        self.squared_limit = self.a_over_s @ self.a_over_s
         # Of all the directions without variance, only the one along the mean is of any use.
-        certain = frame.slope - vectors @ slope
-        certain -= vectors @ (certain @ vectors)
-        if (size := linalg.norm(certain)) > 1e-11 * linalg.norm(frame.slope):
-            vectors, self.far = np.column_stack([vectors, certain / size]), np.inf
-            slope, spread, self.ratio = np.r_[slope, size], np.r_[spread, 0.0], np.r_[self.ratio, 0.0]
-        self.vectors, self.slope, self.spread = vectors, slope, spread
-        self.values, self.squares, self.mixed = spread**2, slope**2, slope * spread
-        self.both = np.column_stack([self.squares, self.mixed**2])
+        null = gaussian.slope - vectors @ slope
+        null -= vectors @ (null @ vectors)
+        if (size := linalg.norm(null)) > NULL_SLOPE * linalg.norm(gaussian.slope):
+            vectors, self.squared_limit = np.column_stack([vectors, null / size]), np.inf
+            slope, singular = np.r_[slope, size], np.r_[singular, 0.0]
+            self.a_over_s = np.r_[self.a_over_s, 0.0]
+        self.vectors, self.slope, self.singular = vectors, slope, singular
+        self.eigenvalues, self.a_squared, self.a_times_s = singular**2, slope**2, slope * singular
+        self.both_squares = np.column_stack([self.a_squared, self.a_times_s**2])
 
-    def solve(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-        """The steps u, (n, c), and the supremum of the level where z is out of reach, else NaN, (n,)."""
+    def solve(self, problems: PointProblems) -> tuple[np.ndarray, np.ndarray]:
+        """The steps u, (n, c), and the ceiling where z is out of reach, else NaN, (n,)."""
         with np.errstate(all="ignore"):
-            rows = self._rotate(batch)
-            # The best level is by Cauchy and Schwarz, from the point of least variance.
-            centre = np.maximum(rows.score - rows.white @ self.ratio, 0.0)
-            ceiling = np.sqrt(self.far + centre**2 / rows.rest)
-            beyond = batch.z >= ceiling * (1 - 1e-12)
-            z = np.where(beyond, NEARLY * ceiling, batch.z)
+            rows = self._rotate(problems)
+            ceiling = self._ceiling(rows)
+            beyond = problems.z >= ceiling * AT_CEILING
+            z = np.where(beyond, NEAR_CEILING * ceiling, problems.z)
             steps = self._steps(rows, z, ceiling)
-            best = np.where(beyond, ceiling, np.nan)
-            if (over := length(steps, 2) > batch.budget).any():
-                steps[over], best[over] = self._spend(
-                    take(rows, over), z[over], ceiling[over], batch.budget[over]
+            highest = np.where(beyond, ceiling, np.nan)
+            if (over := length(steps, 2) > problems.budget).any():
+                steps[over], highest[over] = self._spend_budget(
+                    take(rows, over), z[over], ceiling[over], problems.budget[over]
                 )
-        return (steps * batch.sign[:, None]) @ self.vectors.T, best
+        return (steps * problems.sign[:, None]) @ self.vectors.T, highest
 
     def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(c, ρ²): the part of each row's spread that a step can change, and the square of the rest."""
-        index, diagonal = self.frame.index, self.frame.cov.diagonal
-        white, rest = self.frame.cov.whiten(X), 0.0
+        """(c, ρ²): the part of each row's σ that a step can change, and the square of the rest."""
+        index, diagonal = self.gaussian.index, self.gaussian.cov.diagonal
+        white, fixed_variance = self.gaussian.cov.whiten(X), 0.0
         if diagonal is not None:
-            still = diagonal[1:].copy()
-            still[index] = 0.0
-            rest = diagonal[0] + row_squares(X, still)
+            frozen = diagonal[1:].copy()
+            frozen[index] = 0.0
+            fixed_variance = diagonal[0] + row_squares(X, frozen)
             white = np.hstack([white, X[:, index] * np.sqrt(diagonal[1:][index])])
         rotated = reduce(np.matmul, self.right, white)
         white -= reduce(np.matmul, [part.T for part in reversed(self.right)], rotated)
-        return rotated, np.vecdot(white, white) + rest
+        return rotated, np.vecdot(white, white) + fixed_variance
 
-    def _rotate(self, batch: Batch) -> Rotated:
-        frame = self.frame
-        white, rest = self.intercept or self._split(batch.X)
+    def _rotate(self, problems: PointProblems) -> RotatedRows:
+        gaussian, margin = self.gaussian, problems.margin
+        white, fixed_variance = self.intercept or self._split(problems.X)
         if self.intercept:
-            white = white + (batch.X / frame.scale) @ self.vectors * self.spread
+            white = white + (problems.X / gaussian.scale) @ self.vectors * self.singular
         # A direction without variance may have been added.
-        white = np.pad(white, [(0, 0), (0, 1)]) if white.shape[1] < len(self.spread) else white
-        white *= batch.sign[:, None]
-        score = frame.score(batch.X, batch.sign) - batch.margin
-        return Rotated(score, rest + least_spread(batch.margin, batch.z) ** 2, batch.margin, white)
+        white = np.pad(white, [(0, 0), (0, 1)]) if white.shape[1] < len(self.singular) else white
+        white *= problems.sign[:, None]
+        score = gaussian.score(problems.X, problems.sign) - margin
+        return RotatedRows(score, fixed_variance + least_sigma(margin, problems.z) ** 2, margin, white)
 
-    def _steps(self, rows: Rotated, z: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
-        """The optimal u, (n, r), for levels below the ceiling."""
-        sigma = np.sqrt(rows.rest + np.vecdot(rows.white, rows.white))
+    def _ceiling(self, rows: RotatedRows) -> np.ndarray:
+        """sup m/σ = √(‖a/s‖² + max(m₀ − c·a/s, 0)² / ρ²), by Cauchy and Schwarz from the least variance."""
+        centre = np.maximum(rows.score - rows.white @ self.a_over_s, 0.0)
+        return np.sqrt(self.squared_limit + centre**2 / rows.fixed_variance)
+
+    def _steps(self, rows: RotatedRows, z: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
+        """The optimal u, (n, r), for z below the ceiling."""
+        sigma = rows.sigma()
         short = rows.score < z * sigma
-        convex = short & (z > -FLAT)
+        convex = short & (z > -SMALLEST_Z)
         if convex.all():
-            return self._enter(rows, np.maximum(z, FLAT), sigma, ceiling)
+            return self._enter_cone(rows, np.maximum(z, SMALLEST_Z), sigma, ceiling)
         steps = np.zeros_like(rows.white)
         if convex.any():
             steps[convex] = self._steps(take(rows, convex), z[convex], ceiling[convex])
         if (concave := short & ~convex).any():
-            steps[concave] = self._leave(take(rows, concave), z[concave], sigma[concave])
+            steps[concave] = self._leave_cone(take(rows, concave), z[concave], sigma[concave])
         return steps
 
     def _stationary(self, t: np.ndarray, nu: np.ndarray, white: np.ndarray) -> np.ndarray:
+        """u = (ν·a − t·s·c) / (1 + t·s²), (n, r)."""
         t = t[:, None]
-        return (nu[:, None] * self.slope - t * self.spread * white) / (1 + t * self.values)
+        return (nu[:, None] * self.slope - t * self.singular * white) / (1 + t * self.eigenvalues)
 
-    def _family(
-        self, t: np.ndarray, score: np.ndarray, rest: np.ndarray, mixed: np.ndarray, squares: np.ndarray
+    def _optimum_at(
+        self, t: np.ndarray, score: np.ndarray, fixed_variance: np.ndarray, asc: np.ndarray, cc: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(ν, σ) of the optimum whose multiplier is t > 0: νm = tσ² is a quadratic with one positive root."""
-        damping = np.multiply.outer(t, self.values)
+        """(ν, σ) of the optimum whose multiplier is t > 0, given the products a·s·c and c², (n, r).
+
+        νm = tσ² is a quadratic in ν with one positive root.
+        """
+        damping = np.multiply.outer(t, self.eigenvalues)
         damping += 1.0
         np.reciprocal(damping, out=damping)
-        pull = np.vecdot(damping, mixed)
+        score_lost = t * np.vecdot(damping, asc)
         damping *= damping
-        lead, growth = (damping @ self.both).T
-        cross, base = np.vecdot(damping, mixed), rest + np.vecdot(damping, squares)
-        half = (score - t * pull) / 2 - t * cross
-        wide = abs(half) + (half * half + lead * t * base) ** 0.5
-        nu = (half > 0) * (t * base / wide) + (half <= 0) * (wide / lead)
+        square, growth = (damping @ self.both_squares).T
+        cross, base = np.vecdot(damping, asc), fixed_variance + np.vecdot(damping, cc)
+        half = (score - score_lost) / 2 - t * cross
+        pivot = abs(half) + (half * half + square * t * base) ** 0.5
+        nu = (half > 0) * (t * base / pivot) + (half <= 0) * (pivot / square)
         return nu, abs(base + nu * (2 * cross + nu * growth)) ** 0.5
 
-    def _enter(self, rows: Rotated, z: np.ndarray, sigma: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
-        """z > 0: the way into a convex cone. The level tσ/ν of the family rises with t."""
+    def _enter_cone(
+        self, rows: RotatedRows, z: np.ndarray, sigma: np.ndarray, ceiling: np.ndarray
+    ) -> np.ndarray:
+        """z > 0: the way into the convex cone m ≥ zσ. The z-score tσ/ν of the optimum rises with t."""
 
-        def stretch(level: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-            """Maps the levels between the row's own and its ceiling to a line, nearly straight in log t."""
-            return np.log((abs(level * level - first) + TINY) / (abs(1 - level * level / last) + 1e-17))
-
-        def residual(x: np.ndarray, *data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def residual(log_t: np.ndarray, *data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             z, first, last, goal, slack = data[:5]
-            t = np.exp(x)
-            nu, sigma = self._family(t, *data[5:])
-            level = t * sigma / nu
-            # Rounding may put the level just outside its range, so the sign does not come from `stretch`.
-            value = np.copysign(stretch(level, first, last) - goal, level - z)
-            return value / 1.5, abs(level - z) * sigma < slack
+            t = np.exp(log_t)
+            nu, sigma = self._optimum_at(t, *data[5:])
+            z_score = t * sigma / nu
+            # Rounding may put the z-score just outside its range, where the log odds have the wrong sign.
+            value = np.copysign(_log_odds(z_score, first, last) - goal, z_score - z)
+            return value / LOG_ODDS_SLOPE, abs(z_score - z) * sigma < slack
 
-        data = rows.score, rows.rest, rows.white * self.mixed, rows.white**2
+        data = rows.score, rows.fixed_variance, rows.white * self.a_times_s, rows.white**2
         first, last = (np.maximum(rows.score, 0.0) / sigma) ** 2, ceiling**2
-        guess = np.log((z - rows.score / sigma) * z / self.squares.sum() + TINY)
-        t = np.exp(
-            rising_root(residual, guess, z, first, last, stretch(z, first, last), rows.margin / 2, *data)
-        )
-        return self._stationary(t, self._family(t, *data)[0], rows.white)
+        guess = np.log((z - rows.score / sigma) * z / self.a_squared.sum() + TINY)
+        goal = _log_odds(z, first, last)
+        t = np.exp(rising_root(residual, guess, z, first, last, goal, rows.margin / 2, *data))
+        return self._stationary(t, self._optimum_at(t, *data)[0], rows.white)
 
-    def _leave(self, rows: Rotated, z: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    def _leave_cone(self, rows: RotatedRows, z: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         """z < 0: the way out of the convex cone m² ≥ z²σ², m < 0.
 
         By the S-lemma the global optimum is the stationary point at which I + w·(aaᵀ − z²S) is positive
         semi-definite, where t = −wz² and ν = −wm. Up to there m² − z²σ² falls as w rises.
         """
 
-        def stationary(x: np.ndarray, z: np.ndarray, score: np.ndarray, white: np.ndarray) -> tuple:
-            weight = np.exp(x)
-            t = -weight * z * z
-            damping = 1 / (1 + np.multiply.outer(t, self.values))
-            pivot = 1 + weight * (damping @ self.squares)
-            m = (score - t * ((damping * white) @ self.mixed)) / pivot
-            flipped = np.count_nonzero(damping < 0, axis=-1)
-            return t, -weight * m, m, damping, (flipped == 0) | ((flipped == 1) & (pivot < 0))
+        def stationary(log_w: np.ndarray, z: np.ndarray, score: np.ndarray, white: np.ndarray) -> tuple:
+            w = np.exp(log_w)
+            t = -w * z * z
+            damping = 1 / (1 + np.multiply.outer(t, self.eigenvalues))
+            pivot = 1 + w * (damping @ self.a_squared)
+            m = (score - t * ((damping * white) @ self.a_times_s)) / pivot
+            negative = np.count_nonzero(damping < 0, axis=-1)
+            return t, -w * m, m, damping, (negative == 0) | ((negative == 1) & (pivot < 0))
 
-        def residual(x: np.ndarray, rest: np.ndarray, *data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def residual(
+            log_w: np.ndarray, fixed_variance: np.ndarray, *data: np.ndarray
+        ) -> tuple[np.ndarray, np.ndarray]:
             z, _, white = data
-            _, nu, m, damping, definite = stationary(x, *data)
-            moved = (white + np.multiply.outer(nu, self.mixed)) * damping
-            value = np.log(z * z * (rest + np.vecdot(moved, moved)) / (m * m)) / 2
+            _, nu, m, damping, definite = stationary(log_w, *data)
+            moved = (white + np.multiply.outer(nu, self.a_times_s)) * damping
+            value = np.log(z * z * (fixed_variance + np.vecdot(moved, moved)) / (m * m)) / 2
             value = np.where(definite, value, np.inf)[()]
-            return value, abs(value) < 1e-10
+            return value, abs(value) < EXIT_TOLERANCE
 
-        # A row on an axis of symmetry has many optima and no root. An irregular nudge picks one of them.
-        white = rows.white + 1e-8 * sigma[:, None] * np.cos(np.arange(len(self.values))) * (self.values > 0)
-        guess = np.log(
-            abs(rows.score / (z * sigma) - 1) / (self.squares.sum() + z * z * self.values[0]) + TINY
-        )
-        t, nu, *_ = stationary(
-            rising_root(residual, guess, rows.rest, z, rows.score, white), z, rows.score, white
-        )
-        steps = self._stationary(t, nu, white)
+        # A row on an axis of symmetry has many optima and no root. An irregular perturbation picks one.
+        irregular = np.cos(np.arange(len(self.eigenvalues))) * (self.eigenvalues > 0)
+        white = rows.white + PERTURBATION * sigma[:, None] * irregular
+        steepness = self.a_squared.sum() + z * z * self.eigenvalues[0]
+        guess = np.log(abs(rows.score / (z * sigma) - 1) / steepness + TINY)
+        log_w = rising_root(residual, guess, rows.fixed_variance, z, rows.score, white)
+        t, nu, *_ = stationary(log_w, z, rows.score, white)
+        return self._scale_to_boundary(rows, z, sigma, self._stationary(t, nu, white))
 
-        # The nudge is undone by sliding along the step to where m = zσ first holds.
-        rise, moved = steps @ self.slope, steps * self.spread
-        along, bend = np.vecdot(moved, rows.white), np.vecdot(moved, moved)
+    def _scale_to_boundary(
+        self, rows: RotatedRows, z: np.ndarray, sigma: np.ndarray, steps: np.ndarray
+    ) -> np.ndarray:
+        """λu for the first λ with (m₀ + λ a·u)² = z²(ρ² + ‖c + λ s·u‖²), which undoes the perturbation."""
+        rise, moved = steps @ self.slope, steps * self.singular
+        cross, curvature = np.vecdot(moved, rows.white), np.vecdot(moved, moved)
         constant = rows.score**2 - (z * sigma) ** 2
-        half = z * z * along - rows.score * rise
-        gap = rise[:, None] * rows.white - rows.score[:, None] * moved
-        across = rows.white - (along / (bend + TINY))[:, None] * moved
-        discriminant = np.vecdot(gap, gap) + rise**2 * rows.rest
-        discriminant -= z * z * bend * (rows.rest + np.vecdot(across, across))
-        stretch = constant / (half - z * np.sqrt(np.maximum(discriminant, 0.0)))
-        return steps * np.where(np.isfinite(stretch), stretch, 1.0)[:, None]
+        half = z * z * cross - rows.score * rise
+        # The discriminant is built from sums of squares, which do not cancel as b² − 4ac would.
+        minor = rise[:, None] * rows.white - rows.score[:, None] * moved
+        across = rows.white - (cross / (curvature + TINY))[:, None] * moved
+        discriminant = np.vecdot(minor, minor) + rise**2 * rows.fixed_variance
+        discriminant -= z * z * curvature * (rows.fixed_variance + np.vecdot(across, across))
+        multiple = constant / (half - z * np.sqrt(np.maximum(discriminant, 0.0)))
+        return steps * np.where(np.isfinite(multiple), multiple, 1.0)[:, None]
 
-    def _spend(
-        self, rows: Rotated, z: np.ndarray, ceiling: np.ndarray, budget: np.ndarray
+    def _spend_budget(
+        self, rows: RotatedRows, z: np.ndarray, ceiling: np.ndarray, budget: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The optimum that costs the whole budget, and its level, which lies between the row's own and z."""
-        own = rows.score / np.sqrt(rows.rest + np.vecdot(rows.white, rows.white))
+        """The optimum that costs the whole budget, and its z-score, which is between the row's own and z."""
+        own = rows.score / rows.sigma()
 
-        def at(x: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            level = own[index] / (1 + np.exp(x)) + z[index] / (1 + np.exp(-x))
-            return self._steps(take(rows, index), level, ceiling[index]), level
+        def at(logit: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            z_score = own[index] / (1 + np.exp(logit)) + z[index] / (1 + np.exp(-logit))
+            return self._steps(take(rows, index), z_score, ceiling[index]), z_score
 
-        def residual(x: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            spent = length(at(x.reshape(-1), index.reshape(-1))[0], 2).reshape(x.shape)
+        def residual(logit: np.ndarray, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            spent = length(at(logit.reshape(-1), index.reshape(-1))[0], 2).reshape(logit.shape)
             value = np.log(spent / budget[index])
-            return value, (abs(value) < 1e-9) | (budget[index] == 0)
+            return value, (abs(value) < BUDGET_TOLERANCE) | (budget[index] == 0)
 
         index = np.arange(len(z))
-        steps, level = at(rising_root(residual, np.zeros(len(z)), index), index)
+        steps, z_score = at(rising_root(residual, np.zeros(len(z)), index), index)
         steps *= np.minimum(budget / (length(steps, 2) + TINY), 1.0)[:, None]
-        return steps, np.where(budget > 0, level, own)
+        return steps, np.where(budget > 0, z_score, own)
+
+
+def _log_odds(z: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """log((z² − first) / (1 − z²/last)): maps the range of z² to the whole line, nearly straight in log t."""
+    return np.log((abs(z * z - first) + TINY) / (abs(1 - z * z / last) + BELOW_ROUNDING))
 
 
 def _decompose(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
@@ -231,9 +269,9 @@ def _decompose(factor: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndar
     if len(factor) <= factor.shape[1]:
         values, vectors = linalg.eigh(factor @ factor.T, driver="evd", check_finite=False)
         # Squaring is three times as fast, but loses the small eigenvalues of a badly scaled matrix.
-        if values[0] > 1e-5 * values[-1]:
-            spread, vectors = np.sqrt(values[::-1]), np.ascontiguousarray(vectors[:, ::-1])
-            return vectors, spread, [factor.T, vectors / spread]
-    vectors, spread, right = np.linalg.svd(factor, full_matrices=False)
-    kept = spread > 1e-14 * spread.max(initial=0.0)
-    return vectors[:, kept], spread[kept], [right[kept].T]
+        if values[0] > WELL_CONDITIONED * values[-1]:
+            singular, vectors = np.sqrt(values[::-1]), np.ascontiguousarray(vectors[:, ::-1])
+            return vectors, singular, [factor.T, vectors / singular]
+    vectors, singular, right = np.linalg.svd(factor, full_matrices=False)
+    kept = singular > RANK_TOLERANCE * singular.max(initial=0.0)
+    return vectors[:, kept], singular[kept], [right[kept].T]
