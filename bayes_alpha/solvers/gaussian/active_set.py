@@ -1,233 +1,225 @@
-"""The optimal step in a box, in any of the three norms, for a positive level.
+"""The optimal step in a box, in any of the three norms, for a positive z.
 
-Every optimum minimises σ²/2 − κ·m + penalty(u) over the box, where the penalty is that of `respond` at some
-price. For each price one κ gives κm = σ². That point is the optimum for its own level m/σ, and both its level
-and its cost rise as the price falls. So the search is for the price at which the level is z or the budget is
-spent; price zero gives the ceiling. On a face of the box u is linear in both multipliers (in ℓ2 to first
-order), which tells where to try next, and brackets catch the tries that go astray.
+Every optimum minimises σ²/2 − κ·m + penalty(u) over the box, at some price (`lagrangian.py`). For each price
+one κ balances that minimum, and both its z-score and its cost rise as the price falls. So the search is for
+the price at which the z-score is z or the budget is spent; price zero gives the ceiling. The face of the box
+that the minimum lies on (`sensitivity.py`) tells where to try next (`multipliers.py`).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_alpha.solvers.gaussian.box_qp import Face, minimise, multiply
-from bayes_alpha.solvers.gaussian.compiled import assign, cheapest, dot, kernel, size
-from bayes_alpha.solvers.gaussian.problems import StepProblems
-from bayes_alpha.solvers.gaussian.tangent import differentiate, glide, meet
+from bayes_alpha.solvers.gaussian.box_qp import Face
+from bayes_alpha.solvers.gaussian.compiled import (
+    assign,
+    blank,
+    cost_of,
+    dot,
+    entry,
+    kernel,
+    multiply,
+    record,
+)
+from bayes_alpha.solvers.gaussian.lagrangian import (
+    MULTIPLIERS,
+    NO_FACTOR,
+    Iterate,
+    JitteredProblem,
+    Minimum,
+    Multipliers,
+    minimise_lagrangian,
+    sigma_at,
+)
+from bayes_alpha.solvers.gaussian.multipliers import (
+    BRACKETS,
+    Brackets,
+    BracketSteps,
+    open_brackets,
+    step_both,
+    step_kappa,
+    step_price,
+)
+from bayes_alpha.solvers.gaussian.problems import TINY, StepProblems
+from bayes_alpha.solvers.gaussian.sensitivity import Derivatives, differentiate, extrapolate
+from bayes_alpha.solvers.gaussian.separable import shortest_step
 
-# Each term of the score gets a spread of this share of itself, and each variance a ridge near its square. The
-# quadratic is then strictly convex even if Σ = 0, and a step errs on the safe side, by about this share at
-# most.
-BLUR = 1e-7
-LOWEST_LEVEL = 1e-5  # below it κ = σ/z swamps the quadratic, and the problem is all but linear
-BOLD_TRIES = 12  # of both multipliers at once, before each must be balanced first
-TRIES = 1000
+# Each term of the score gets a standard deviation of this share of itself, and each variance a ridge near its
+# square. The quadratic is then strictly convex even if Σ = 0, and a step is too long by about this share.
+JITTER = 1e-7
+LOWEST_Z = 1e-5  # below it κ = σ/z swamps the quadratic, and the problem is all but linear
+TRIES = 1000  # most rows need under ten; this leaves room to bisect both multipliers
+GAP = 1e-7  # a cost within this share of the lower bound is as near as the jitter allows
+PRICE_RESOLUTION = 1e-14  # a bracket of this relative width is closed
+EXTREME_PRICE = 1e50  # beyond it, or its reciprocal, `shortest_step` ran to the end of its range
+BEYOND_BOUND = 1.001  # in ℓ∞ the first radius exceeds the lower bound, to start inside the price's bracket
+
+type Bounds = Any
+# The best step's z-score (up to z) and cost, and a cost below which no step reaches z.
+BOUNDS = record(z_score=float, cost=float, least_cost=float)
 
 
-class Row(NamedTuple):
-    """One row of a `StepProblems`, whose variance includes the `blur`."""
+class Workspace(NamedTuple):
+    """All that the search of a row changes. It is made once, and serves row after row."""
 
-    score: float
-    slope: np.ndarray
-    variance: float
-    cross: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    z: float
-    margin: float
-    budget: float
-    blur: float
+    at: Multipliers
+    brackets: Brackets
+    bounds: Bounds
+    face: Face
+    iterate: Iterate
+    derivatives: Derivatives
+    ends: BracketSteps
+
+    @classmethod
+    def empty(cls, c: int) -> "Workspace":
+        vectors = (
+            kind._make(np.zeros((len(kind._fields), c))) for kind in (Iterate, Derivatives, BracketSteps)
+        )
+        return cls._make((blank(MULTIPLIERS), blank(BRACKETS), blank(BOUNDS), Face.empty(c), *vectors))
 
 
 def pivot_rows(
-    gram: np.ndarray, local: StepProblems, norm: float
+    gram: np.ndarray, problems: StepProblems, norm: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The steps, (n, c), the ceiling where z is out of reach or else NaN, and which rows were solved, (n,).
 
-    Left unsolved are the rows whose level or ceiling is not positive, since their problem is not convex.
+    Left unsolved are the rows whose z or ceiling is not positive, since their problem is not convex.
     """
-    blurred = gram + np.diag(BLUR**2 * (np.diag(gram) + local.slope[0] ** 2) + 1e-200)
-    blur = BLUR**2 * (local.variance + local.score**2) + local.margin**2
-    steps, ceiling, work = np.zeros_like(local.slope), np.zeros_like(local.z), np.zeros((10, len(gram)))
-    local = local._replace(variance=local.variance + blur)
-    _each_row(blurred, local, blur, norm, Face.empty(len(gram)), work, steps, ceiling)
+    gram = gram + np.diag(JITTER**2 * (np.diag(gram) + problems.slope[0] ** 2) + TINY)
+    jitter = JITTER**2 * (problems.variance + problems.score**2) + problems.margin**2
+    problems = problems._replace(variance=problems.variance + jitter)
+    steps, ceiling = np.zeros(problems.slope.shape), np.zeros(len(jitter))
+    _solve_rows(gram, problems, jitter, norm, Workspace.empty(len(gram)), steps, ceiling)
     return steps, ceiling, ~(ceiling <= 0)
 
 
-@kernel
-def _each_row(
+@entry
+def _solve_rows(
     gram: np.ndarray,
-    rows: StepProblems,
-    blur: np.ndarray,
+    problems: StepProblems,
+    jitter: np.ndarray,
     norm: float,
-    face: Face,
-    work: np.ndarray,
+    work: Workspace,
     steps: np.ndarray,
     ceiling: np.ndarray,
 ) -> None:
-    score, slope, variance, cross, low, high, z, margin, budget = rows
-    u, product, zero = work[0], work[1], np.zeros(len(gram))
+    score, slope, variance, cross, low, high, z, margin, budget = problems
+    zero, gradient, centre, scratch = (
+        np.zeros(len(gram)),
+        np.zeros(len(gram)),
+        np.zeros(len(gram)),
+        np.zeros(len(gram)),
+    )
     for i in range(len(steps)):
-        if z[i] < LOWEST_LEVEL:
-            continue
-        # The family of optima begins at the mean's own hyperplane, so no answer costs less than that.
-        cheapest(margin[i] - score[i], slope[i], zero, zero, low[i], high[i], budget[i], norm, u)
-        m, least = score[i] + dot(slope[i], u, len(u)), size(u, norm)
-        if m <= margin[i] / 2:
-            continue
-        # The first guess is the optimum for the tangent plane there.
-        multiply(gram, u, product)
-        sigma, gradient, centre = _spread(variance[i], blur[i], cross[i], u, product), work[2], work[3]
-        for j in range(len(u)):
-            gradient[j], centre[j] = slope[i, j] - z[i] * (cross[i, j] + product[j]) / sigma, u[j]
-        price = cheapest(z[i] * sigma - m, gradient, zero, centre, low[i], high[i], budget[i], norm, u)
-        multiply(gram, u, product)
-        if price < 1e-50:
-            price = 0.0
-        elif price > 1e50:
-            price = size(gradient, 2.0) if norm == 1 else 1 / (least + sigma / size(slope[i], 2.0))
-        elif norm == np.inf:
-            price = 1 / max(size(u, norm), least * 1.001)
-        kappa = sigma / z[i]
-        price *= 1.0 if norm == np.inf else kappa
-        row = Row(
-            score[i], slope[i], variance[i], cross[i], low[i], high[i], z[i], margin[i], budget[i], blur[i]
+        p = JitteredProblem(
+            gram,
+            score[i],
+            slope[i],
+            variance[i],
+            cross[i],
+            low[i],
+            high[i],
+            z[i],
+            margin[i],
+            budget[i],
+            jitter[i],
+            norm,
         )
-        ceiling[i] = _search(gram, row, norm, kappa, price, least, face, work, steps[i])
+        if p.z >= LOWEST_Z and _start(p, work, zero, gradient, centre, scratch):
+            _search(p, work, steps[i])
+            ceiling[i] = np.nan if work.bounds.z_score == p.z else work.bounds.z_score
 
 
 @kernel
-def _search(
-    gram: np.ndarray,
-    row: Row,
-    norm: float,
-    kappa: float,
-    price: float,
-    least: float,
-    face: Face,
-    work: np.ndarray,
-    best: np.ndarray,
-) -> float:
-    """Set `best` to the optimum, from a guess of the multipliers and a lower bound on the cost.
-
-    `work` begins with a guess of u and its product with S. Returns the ceiling, or NaN if z is reached.
-    """
-    score, slope, variance, cross, low, high, z, margin, budget, blur = row
-    u, product, pull, floor, roof = work[0], work[1], work[2], work[3], work[4]
-    u_small, u_large, c = work[5], work[6], len(gram)
-    near, far = 1 / least if norm == np.inf else np.inf, -1.0  # prices known to be too high and too low
-    small, large, stuck = 0.0, np.inf, False  # and likewise for κ at this price
-    best_level, best_cost, bold, misses, stride, factored = 0.0, np.inf, BOLD_TRIES, 0, 4.0, -1.0
-    assign(floor, low)
-    assign(roof, high)
-    for attempt in range(TRIES):
-        ridge, lasso = price if norm == 2 else 0.0, price if norm == 1 else 0.0
-        if norm == np.inf and _resize(1 / price, low, high, floor, roof, u):
-            multiply(gram, u, product)
-        for j in range(c):
-            pull[j] = kappa * slope[j] - cross[j]
-        minimise(gram, pull, ridge, lasso, floor, roof, face, ridge != factored, u, product)
-        # Without a price, ℓ1's free variables may cross zero, so their face cannot be kept.
-        factored = -1.0 if norm == 1 and price == 0 else ridge
-        m, cost = score + dot(slope, u, c), size(u, norm)
-        sigma = _spread(variance, blur, cross, u, product)
-        imbalance, excess = kappa * m - sigma**2, m - z * sigma
-        slack = margin / 2 + 0.1 * z * blur / sigma
-        level = z if excess >= -slack else m / sigma
-        if cost <= budget and (level > best_level or (level == best_level and cost < best_cost)):
-            best_level, best_cost = level, cost
-            assign(best, u)
-
-        # Far away σ² dwarfs the imbalance whatever κ is, so the row's own terms set the tolerance there.
-        tolerance = 1e-5 * min(sigma**2, kappa * (abs(score) + np.sqrt(variance))) + 1e-13 * sigma**2
-        balanced = abs(imbalance) <= tolerance + 0.1 * blur or stuck
-        if balanced:
-            if cost > budget or level == z:
-                far = price
-            else:
-                near, least = price, max(least, cost)
-            settled = cost <= budget and abs(excess) <= 40 * slack and level == z
-            if settled or near <= max(far, 0.0) * (1 + 1e-14):
-                break
-        if min(budget, best_cost if best_level == z else np.inf) <= least * (1 + 1e-7):
-            break
-
-        # Change both multipliers at once, to where this face reaches z or else spends the budget.
-        tangent = differentiate(
-            gram, slope, cross, norm, kappa, price, m, low, high, face, u, product, work[7:]
-        )
-        if bold > 0 or (balanced and attempt % 3 > 0):
-            dial = 1 / price if norm == np.inf else price
-            rise = tangent.score_by_kappa - z * z, tangent.score_by_dial, kappa * z * z - m
-            more, turn = meet(tangent, imbalance, kappa, dial, rise)
-            if not cost + tangent.cost_by_kappa * more + tangent.cost_by_dial * turn <= budget:
-                spend = tangent.cost_by_kappa, tangent.cost_by_dial, budget * (1 - 1e-8) - cost
-                more, turn = meet(tangent, imbalance, kappa, dial, spend)
-            guess = 1 / (dial + turn) if norm == np.inf else dial + turn
-            if (
-                far <= guess <= near
-                and (more != 0 or turn != 0)
-                and more < (1e4 if balanced else 100) * kappa
-            ):
-                if norm == 1:
-                    glide(gram, face, more, turn, low, high, u, product)
-                kappa, price, small, large, bold, stride = kappa + more, guess, 0.0, np.inf, bold - 1, 4.0
-                stuck = False
-                continue
-        # Failing that, balance κ at this price, which tells on which side of the answer the price is.
-        if not balanced:
-            small, large = (kappa, large) if imbalance < 0 else (small, kappa)
-            assign(u_small if imbalance < 0 else u_large, u)
-            root = np.sqrt(tangent.by_kappa**2 - 4 * tangent.by_kappa2 * imbalance)
-            more = -2 * imbalance / (tangent.by_kappa + root)
-            if small < kappa + more < large or (abs(more) < 1e-13 * kappa and stride < 1e24):
-                if norm == 1:
-                    glide(gram, face, more, 0.0, low, high, u, product)
-                kappa += more
-            else:
-                kappa, stuck = _between(small, large, stride), stride > 1e25
-                if norm == 1 and small > 0 and large < np.inf:
-                    # Along a flat direction u jumps from wall to wall, so it is bisected as well.
-                    for j in range(c):
-                        u[j] = (u_small[j] + u_large[j]) / 2
-                    multiply(gram, u, product)
-                    factored = -1.0
-            stride *= 2
-            continue
-        # No face in sight reaches z. After a few longer strides, see whether any price does.
-        misses += 1
-        price = 0.0 if far < 0 and misses > 3 else _between(far, near, 2.0**misses)
-        if far == 0 and near == np.inf:
-            price = 1 / cost if norm == np.inf else kappa * size(slope, 2.0) / (cost if norm == 2 else 1.0)
-        small, large, stride, stuck = 0.0, np.inf, 4.0, False
-    return np.nan if best_level == z else best_level
-
-
-@kernel
-def _spread(variance: float, blur: float, cross: np.ndarray, u: np.ndarray, product: np.ndarray) -> float:
-    return np.sqrt(max(variance + 2 * dot(cross, u, len(u)) + dot(product, u, len(u)), blur))
-
-
-@kernel
-def _between(low: float, high: float, stride: float) -> float:
-    """The geometric middle of a bracket, or a stride from its one known end."""
-    if low <= 0:
-        return high / stride
-    return low * stride if high == np.inf else np.sqrt(low * high)
-
-
-@kernel
-def _resize(
-    radius: float, low: np.ndarray, high: np.ndarray, floor: np.ndarray, roof: np.ndarray, u: np.ndarray
+def _start(
+    p: JitteredProblem,
+    work: Workspace,
+    zero: np.ndarray,
+    gradient: np.ndarray,
+    centre: np.ndarray,
+    scratch: np.ndarray,
 ) -> bool:
-    """Cut the box to |u| ≤ radius. What lay on a wall moves with it. Returns whether anything moved."""
-    moved = False
+    """Guess the step and its multipliers. Returns False if not even the mean's hyperplane can be reached.
+
+    The optima begin at that hyperplane, m = 0, so no answer costs less than the step to it. The guess is the
+    optimum for the tangent plane of m − zσ there, and κ = σ/z.
+    """
+    u, product = work.iterate.u, work.iterate.product
+    shortest_step(p.margin - p.score, p.slope, zero, zero, p.low, p.high, p.budget, p.norm, u, scratch)
+    m, least_cost = p.score + dot(p.slope, u, len(u)), cost_of(u, p.norm)
+    if m <= p.margin / 2:
+        return False
+    multiply(p.gram, u, product)
+    sigma = sigma_at(p, u, product)
     for j in range(len(u)):
-        bottom, top = min(max(-radius, low[j]), high[j]), min(max(radius, low[j]), high[j])
-        new = min(max(u[j], bottom), top)
-        if radius < np.inf:
-            new = bottom if u[j] == floor[j] else top if u[j] == roof[j] else new
-        moved |= new != u[j]
-        u[j], floor[j], roof[j] = new, bottom, top
-    return moved
+        gradient[j], centre[j] = p.slope[j] - p.z * (p.cross[j] + product[j]) / sigma, u[j]
+    price = shortest_step(
+        p.z * sigma - m, gradient, zero, centre, p.low, p.high, p.budget, p.norm, u, scratch
+    )
+    multiply(p.gram, u, product)
+    if price < 1 / EXTREME_PRICE:
+        price = 0.0
+    elif price > EXTREME_PRICE:
+        price = cost_of(gradient, 2.0) if p.norm == 1 else 1 / (least_cost + sigma / cost_of(p.slope, 2.0))
+    elif p.norm == np.inf:
+        price = 1 / max(cost_of(u, p.norm), least_cost * BEYOND_BOUND)
+
+    at, bounds = work.at, work.bounds
+    at.kappa, at.factored_ridge = sigma / p.z, NO_FACTOR
+    at.price = price if p.norm == np.inf else price * at.kappa
+    bounds.z_score, bounds.cost, bounds.least_cost = 0.0, np.inf, least_cost
+    open_brackets(work.brackets, p.norm, least_cost)
+    assign(work.iterate.low, p.low)
+    assign(work.iterate.high, p.high)
+    return True
+
+
+@kernel
+def _search(p: JitteredProblem, work: Workspace, best: np.ndarray) -> None:
+    """Set `best` to the shortest step that reaches z, or else to the allowed step of the highest z-score."""
+    at, brackets, bounds, face, iterate, derivatives, ends = work
+    for attempt in range(TRIES):
+        point = minimise_lagrangian(p, at, face, iterate)
+        balanced = point.balanced or brackets.kappa_stalled
+        if point.cost <= p.budget and _improves(point, bounds):
+            bounds.z_score, bounds.cost = point.z_score, point.cost
+            assign(best, iterate.u)
+        if balanced and _narrow_price(p, at.price, point, brackets, bounds):
+            return
+        if _gap_closed(p, bounds, GAP):
+            return
+
+        s = differentiate(p, at, point.score, face, iterate, derivatives)
+        d_kappa, d_tau = step_both(p, at, brackets, point, s, balanced, attempt)
+        if d_kappa != 0 or d_tau != 0:
+            if p.norm == 1:
+                extrapolate(p, d_kappa, d_tau, face, iterate, derivatives)
+        elif balanced:
+            step_price(p, at, brackets, point.cost)
+        else:
+            step_kappa(p, at, brackets, point.imbalance, s, face, iterate, derivatives, ends)
+
+
+@kernel
+def _improves(point: Minimum, bounds: Bounds) -> bool:
+    """The rule of `candidates.better`, for one step."""
+    return point.z_score > bounds.z_score or (point.z_score == bounds.z_score and point.cost < bounds.cost)
+
+
+@kernel
+def _narrow_price(
+    p: JitteredProblem, price: float, point: Minimum, brackets: Brackets, bounds: Bounds
+) -> bool:
+    """Note on which side of the answer a balanced point's price is. Returns whether the search is over."""
+    if point.cost > p.budget or point.z_score == p.z:
+        brackets.price_low = price
+    else:
+        brackets.price_high, bounds.least_cost = price, max(bounds.least_cost, point.cost)
+    closed = brackets.price_high <= max(brackets.price_low, 0.0) * (1 + PRICE_RESOLUTION)
+    return closed or (point.on_boundary and point.cost <= p.budget)
+
+
+@kernel
+def _gap_closed(p: JitteredProblem, bounds: Bounds, gap: float) -> bool:
+    """Whether the lower bound has met the best step that reaches z, or else the budget."""
+    return min(p.budget, bounds.cost if bounds.z_score == p.z else np.inf) <= bounds.least_cost * (1 + gap)

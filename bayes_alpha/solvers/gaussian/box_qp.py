@@ -1,6 +1,6 @@
 """A strictly convex quadratic over a box, by an active set with an updated Cholesky factor.
 
-The objective is uᵀ(S + ridge·I)u / 2 − pull·u + lasso·‖u‖₁. A variable is free while it is off its bounds
+The objective is uᵀ(S + ridge·I)u / 2 − linear·u + lasso·‖u‖₁. A variable is free while it is off its bounds
 and, with a lasso, off zero.
 """
 
@@ -8,10 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_alpha.solvers.gaussian.compiled import add, kernel, respond
+from bayes_alpha.solvers.gaussian.compiled import add, kernel, multiply
+from bayes_alpha.solvers.gaussian.separable import proximal
 
 # A gradient below this share of its terms is rounding. Along a flat direction it would send u anywhere.
 NOISE = 1e-14
+LEAST_PIVOT = 1e-15  # as a share of its diagonal entry; a smaller one is rounding, and may be negative
+SWEEPS = 50  # and two for each variable: only a cycle caused by rounding needs so many
+
+
+class Quadratic(NamedTuple):
+    """The objective, with S as `gram`, (c, c), and the box. The other arrays are (c,)."""
+
+    gram: np.ndarray
+    linear: np.ndarray
+    ridge: float
+    lasso: float
+    low: np.ndarray
+    high: np.ndarray
 
 
 class Face(NamedTuple):
@@ -19,15 +33,19 @@ class Face(NamedTuple):
 
     Attributes
     ----------
+    size : (1,) int array
+        The number of free variables, in an array so that kernels can change it.
     free : (c,) int array
-        Its first `used[0]` entries are the free variables, in the order of the factor's rows.
+        Begins with the free variables, in the order of the factor's rows.
     side : (c,) array
         The sign of each free variable, and 0 for the others.
     factor : (c, c) array
         The lower Cholesky factor of S + ridge·I on the free variables, with reciprocals on the diagonal.
+    residual, move : (c,) arrays
+        The negative gradient and the Newton step, in the order of `free`.
     """
 
-    used: np.ndarray
+    size: np.ndarray
     free: np.ndarray
     side: np.ndarray
     factor: np.ndarray
@@ -42,16 +60,86 @@ class Face(NamedTuple):
 
 
 @kernel
-def multiply(gram: np.ndarray, u: np.ndarray, product: np.ndarray) -> None:
-    """product = S u, skipping the zeros of u."""
-    c = len(u)
-    for j in range(c):
-        product[j] = 0.0
-    for j in range(c):
-        weight = u[j]
-        if weight != 0:
-            for i in range(c):
-                product[i] += weight * gram[j, i]
+def minimise(qp: Quadratic, face: Face, afresh: bool, u: np.ndarray, product: np.ndarray) -> bool:
+    """Improve u, which is in the box, to the optimum, and keep `product` = S u. Returns whether it got there.
+
+    A sweep of coordinate descent frees many variables at once, and Newton steps then finish that face. Both
+    go downhill, so no face comes twice. `afresh` forgets the face, as is needed when the ridge has changed.
+    """
+    if afresh:
+        face.size[0] = 0
+        for j in range(len(u)):
+            face.side[j] = 0.0
+    for sweep in range(SWEEPS + 2 * len(u)):
+        sweeping = afresh or sweep > 0  # a face that is kept is finished first
+        if sweeping:
+            factored = face.size[0]
+            if not _sweep_fixed(qp, face, u, product):
+                return True
+            _extend_factor(qp.gram, qp.ridge, face.free, face.factor, factored, face.size[0])
+        moving = _update_residual(qp, face, u, product)
+        if moving:
+            _descend(qp, face, u)
+        if moving or sweeping:
+            multiply(qp.gram, u, product)
+    return False
+
+
+@kernel
+def _sweep_fixed(qp: Quadratic, face: Face, u: np.ndarray, product: np.ndarray) -> bool:
+    """Minimise over each fixed variable in turn, and free those that end inside. False if none changed."""
+    gram, linear, ridge, lasso, low, high = qp
+    changed = False
+    for j in range(len(u)):
+        if face.side[j] != 0:
+            continue
+        old, diagonal = u[j], gram[j, j]
+        new = proximal(linear[j] - product[j] + diagonal * old, diagonal + ridge, lasso, low[j], high[j], 1.0)
+        residual = linear[j] - product[j] - ridge * old - lasso * np.sign(old if old != 0 else new)
+        if new != old and abs(residual) > NOISE * (abs(linear[j]) + abs(product[j])):
+            u[j], changed = new, True
+            add(product, new - old, gram[j], len(u))
+        if low[j] < u[j] < high[j] and u[j] != 0:
+            face.free[face.size[0]], face.side[j], changed = j, np.sign(u[j]), True
+            face.size[0] += 1
+    return changed
+
+
+@kernel
+def _update_residual(qp: Quadratic, face: Face, u: np.ndarray, product: np.ndarray) -> bool:
+    """residual = linear − (S + ridge·I)u − lasso·side on the face. Returns whether it exceeds rounding."""
+    significant = False
+    for i in range(face.size[0]):
+        j = face.free[i]
+        face.residual[i] = qp.linear[j] - product[j] - qp.ridge * u[j] - qp.lasso * face.side[j]
+        significant |= abs(face.residual[i]) > NOISE * (abs(qp.linear[j]) + abs(product[j]))
+    return significant
+
+
+@kernel
+def _descend(qp: Quadratic, face: Face, u: np.ndarray) -> None:
+    """Newton steps along `face.residual`, fixing each variable that meets a wall, until one is whole."""
+    free, residual, move = face.free, face.residual, face.move
+    while face.size[0] > 0:
+        count = face.size[0]
+        for i in range(count):
+            move[i] = residual[i]
+        substitute(face.factor, count, move)
+        share, blocked, stop = 1.0, -1, 0.0
+        for i in range(count):
+            j = free[i]
+            wall = qp.high[j] if move[i] > 0 else qp.low[j]
+            if qp.lasso > 0 and wall * face.side[j] < 0:
+                wall = 0.0
+            if abs(wall - u[j]) < share * abs(move[i]):
+                share, blocked, stop = abs((wall - u[j]) / move[i]), i, wall
+        for i in range(count):
+            u[free[i]] += share * move[i]
+            residual[i] *= 1 - share
+        if blocked < 0:
+            return
+        u[free[blocked]] = stop
+        _fix(face, blocked)
 
 
 @kernel
@@ -70,7 +158,7 @@ def substitute(factor: np.ndarray, count: int, x: np.ndarray) -> None:
 
 
 @kernel
-def _extend(
+def _extend_factor(
     gram: np.ndarray, ridge: float, free: np.ndarray, factor: np.ndarray, first: int, count: int
 ) -> None:
     """Compute the factor's rows from `first` on, by columns so that no sum waits on another."""
@@ -78,7 +166,7 @@ def _extend(
         column = free[j]
         if j >= first:
             total = gram[column, column] + ridge
-            floor = 1e-15 * total
+            floor = LEAST_PIVOT * total
             for m in range(j):
                 total -= factor[j, m] * factor[j, m]
             factor[j, j] = 1 / np.sqrt(max(total, floor))
@@ -90,10 +178,10 @@ def _extend(
 
 
 @kernel
-def _remove(face: Face, place: int) -> None:
-    """Drop one row of the factor, and rotate what is left back into a triangle."""
-    factor, free, count = face.factor, face.free, face.used[0] - 1
-    face.used[0], face.side[free[place]] = count, 0.0
+def _fix(face: Face, place: int) -> None:
+    """Fix a free variable: drop its row of the factor, and restore the triangle by Givens rotations."""
+    factor, free, count = face.factor, face.free, face.size[0] - 1
+    face.size[0], face.side[free[place]] = count, 0.0
     for i in range(place, count):
         free[i], face.residual[i] = free[i + 1], face.residual[i + 1]
         for j in range(i + 1):
@@ -106,84 +194,3 @@ def _remove(face: Face, place: int) -> None:
         for i in range(j + 1, count):
             left, right = factor[i, j], factor[i, j + 1]
             factor[i, j], factor[i, j + 1] = cos * left + sin * right, cos * right - sin * left
-
-
-@kernel
-def _descend(face: Face, lasso: float, low: np.ndarray, high: np.ndarray, u: np.ndarray) -> None:
-    """Newton steps against `face.residual`, fixing each variable that meets a wall, until one is whole."""
-    free, residual, move = face.free, face.residual, face.move
-    while face.used[0] > 0:
-        count = face.used[0]
-        for i in range(count):
-            move[i] = residual[i]
-        substitute(face.factor, count, move)
-        share, blocked, stop = 1.0, -1, 0.0
-        for i in range(count):
-            j = free[i]
-            wall = high[j] if move[i] > 0 else low[j]
-            if lasso > 0 and wall * face.side[j] < 0:
-                wall = 0.0
-            if abs(wall - u[j]) < share * abs(move[i]):
-                share, blocked, stop = abs((wall - u[j]) / move[i]), i, wall
-        for i in range(count):
-            u[free[i]] += share * move[i]
-            residual[i] *= 1 - share
-        if blocked < 0:
-            return
-        u[free[blocked]] = stop
-        _remove(face, blocked)
-
-
-@kernel
-def minimise(
-    gram: np.ndarray,
-    pull: np.ndarray,
-    ridge: float,
-    lasso: float,
-    low: np.ndarray,
-    high: np.ndarray,
-    face: Face,
-    afresh: bool,
-    u: np.ndarray,
-    product: np.ndarray,
-) -> None:
-    """Improve u, which is in the box, to the optimum, and keep `product` = S u.
-
-    A sweep of coordinate descent frees many variables at once, and Newton steps then finish that face. Both
-    go downhill, so no face comes twice. `afresh` forgets the face, which is needed when the ridge has
-    changed.
-    """
-    c, free, side = len(u), face.free, face.side
-    if afresh:
-        face.used[0] = 0
-        for j in range(c):
-            side[j] = 0.0
-    for sweep in range(50 + 2 * c):
-        if afresh or sweep > 0:
-            first, changed = face.used[0], False
-            for j in range(c):
-                if side[j] != 0:
-                    continue
-                old = u[j]
-                new = respond(
-                    pull[j] - product[j] + gram[j, j] * old, gram[j, j] + ridge, lasso, low[j], high[j], 1.0
-                )
-                drive = pull[j] - product[j] - ridge * old - lasso * np.sign(old if old != 0 else new)
-                if new != old and abs(drive) > NOISE * (abs(pull[j]) + abs(product[j])):
-                    u[j], changed = new, True
-                    add(product, new - old, gram[j], c)
-                if low[j] < u[j] < high[j] and u[j] != 0:
-                    free[face.used[0]], side[j] = j, np.sign(u[j])
-                    face.used[0] += 1
-            if not changed and first == face.used[0]:
-                return
-            _extend(gram, ridge, free, face.factor, first, face.used[0])
-        moving = False
-        for i in range(face.used[0]):
-            j = free[i]
-            face.residual[i] = pull[j] - product[j] - ridge * u[j] - lasso * side[j]
-            moving |= abs(face.residual[i]) > NOISE * (abs(pull[j]) + abs(product[j]))
-        if moving:
-            _descend(face, lasso, low, high, u)
-        if moving or afresh or sweep > 0:
-            multiply(gram, u, product)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayes_alpha.solvers.feasible import FeasibleSet
-from bayes_alpha.solvers.gaussian.compiled import assign, kernel, respond
+from bayes_alpha.solvers.gaussian.compiled import assign, entry, kernel
 from bayes_alpha.solvers.gaussian.lattice import (
     EVERY_MOVE,
     Lattice,
@@ -24,6 +24,7 @@ from bayes_alpha.solvers.gaussian.lattice import (
 )
 from bayes_alpha.solvers.gaussian.problems import PointProblems
 from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian
+from bayes_alpha.solvers.gaussian.separable import proximal
 
 NODES = 16
 SWEEPS = 8
@@ -77,7 +78,7 @@ def search_rows(
     return found
 
 
-@kernel
+@entry
 def _each_row(shared: tuple, rows: tuple, points: np.ndarray, boxes: np.ndarray, work: np.ndarray) -> None:
     gram, weight, whole, edges, norm = shared
     slope, home, low, high, z, budget = rows
@@ -279,7 +280,7 @@ def _ascend(
             pull = slope[j] - aim * q / sigma + bend * (x - origin[j])
             wish = (
                 origin[j]
-                + respond(
+                + proximal(
                     pull / w, bend / w**2, price, (low[j] - origin[j]) * w, (high[j] - origin[j]) * w, norm
                 )
                 / w
@@ -320,7 +321,7 @@ def _ascend(
 
 @kernel
 def _penalty(size: float, price: float, norm: float) -> float:
-    """What `respond` charges for a move of this size, with a steep slope for the wall."""
+    """What `proximal` charges for a move of this size, with a steep slope for the wall."""
     if norm == np.inf:
         return 1e100 * max(size * price - (1 + 1e-9), 0.0)
     return price * size * (size / 2 if norm == 2 else 1.0)

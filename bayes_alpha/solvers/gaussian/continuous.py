@@ -45,7 +45,7 @@ class Continuous:
 
     def _iterate(self, problems: PointProblems) -> tuple[np.ndarray, np.ndarray]:
         # These load Numba, which the plain ℓ2 step does without.
-        from bayes_alpha.solvers.gaussian.active_set import LOWEST_LEVEL, pivot_rows
+        from bayes_alpha.solvers.gaussian.active_set import LOWEST_Z, pivot_rows
         from bayes_alpha.solvers.gaussian.first_order import ascend, attempt_briefly
 
         gaussian, local = self.gaussian, self.gaussian.in_steps(problems)
@@ -59,6 +59,6 @@ class Continuous:
             steps[rows], ceiling[rows], solved[rows] = pivot_rows(gaussian.gram, take(local, rows), self.norm)
         if len(rows := np.flatnonzero(~solved)):
             rest = take(local, rows)
-            rest = rest._replace(z=np.where(rest.z < LOWEST_LEVEL, rest.z, 0.0))  # the others stop below zero
+            rest = rest._replace(z=np.where(rest.z < LOWEST_Z, rest.z, 0.0))  # the others stop below zero
             steps[rows], ceiling[rows] = ascend(gaussian, rest, self.norm)
         return steps, ceiling

@@ -11,9 +11,10 @@ import numpy as np
 
 from bayes_alpha.solvers.candidates import take
 from bayes_alpha.solvers.feasible import length
-from bayes_alpha.solvers.gaussian.compiled import cheapest, kernel
+from bayes_alpha.solvers.gaussian.compiled import entry
 from bayes_alpha.solvers.gaussian.problems import StepProblems, least_sigma
 from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian, better, keep
+from bayes_alpha.solvers.gaussian.separable import shortest_step
 
 ITERATIONS = 2000
 BRIEF = 60
@@ -226,7 +227,7 @@ def _step(
     return steps
 
 
-@kernel
+@entry
 def _step_rows(
     gap: np.ndarray,
     gradient: np.ndarray,
@@ -236,8 +237,9 @@ def _step_rows(
     norm: float,
     steps: np.ndarray,
 ) -> None:
+    scratch = np.empty(steps.shape[1])
     for i in range(len(gap)):
-        cheapest(
+        shortest_step(
             gap[i],
             gradient[i],
             curvature[i],
@@ -247,4 +249,5 @@ def _step_rows(
             rows.budget[i],
             norm,
             steps[i],
+            scratch,
         )
