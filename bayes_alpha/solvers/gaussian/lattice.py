@@ -1,24 +1,52 @@
-"""One row among whole numbers and categories: its state, its moves, and the exchange of two moves.
+"""One row among whole numbers and categories: its problem, its state, and what a move gains and costs."""
 
-A state is one vector: the point x (c), Σx̃ over the same columns (c), then the score and its variance.
-"""
-
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_alpha.solvers.gaussian.compiled import add, assign, kernel
+from bayes_alpha.solvers.gaussian.compiled import add, blank, kernel, record
+from bayes_alpha.solvers.gaussian.problems import TINY
 
-TIE = 1e-7  # in ℓ∞ the sum of the moves counts this much, so that needless ones are undone
-EXCHANGES = 30
-EVERY_MOVE = 200  # with more columns than this, an exchange begins only by undoing a move
+TIE_BREAK = 1e-7  # in ℓ∞ the sum of the moves counts this much in the rank, so that needless ones are undone
+
+MOMENTS = record(score=float, variance=float)
+# A point's z-score up to z, and its rank: the cost, with ties broken.
+MERIT = record(z_score=float, rank=float)
 
 
-class Lattice(NamedTuple):
+class State(NamedTuple):
+    """A point x, (c,), with Σx̃ over the same columns, (c,), and its m and σ² as `MOMENTS`."""
+
+    x: np.ndarray
+    cross: np.ndarray
+    moments: Any
+
+    @classmethod
+    def empty(cls, c: int) -> "State":
+        return cls(np.zeros(c), np.zeros(c), blank(MOMENTS))
+
+
+class Incumbent(NamedTuple):
+    """The best state so far, its `MERIT`, and room to check a challenger in."""
+
+    state: State
+    merit: Any
+    challenger: State
+
+    @classmethod
+    def empty(cls, c: int) -> "Incumbent":
+        return cls(State.empty(c), blank(MERIT), State.empty(c))
+
+
+class LatticeProblem(NamedTuple):
     """A row's problem in raw units, over c columns: the numeric ones, then each switch's indicators.
 
     Attributes
     ----------
+    gram : (c, c) array
+    slope : (c,) array
+    origin : State
+        The row as it is. Exactly one indicator of each switch is on.
     weight : (c,) array
         The cost of a unit of a numeric column, and of switching to an indicator.
     whole : (numeric,) bool array
@@ -26,189 +54,102 @@ class Lattice(NamedTuple):
         Where each switch's indicators begin; the first is the number of numeric columns.
     low, high : (c,) arrays
         The box. An indicator may be on if its `high` is 1.
-    home : (2c + 2,) array
-        The state at `origin`.
-    spare : (2c + 2,) array
-        Room to work in.
-    best : (2c + 4,) array
-        The best state so far, then its level up to z, and its rank.
     """
 
     gram: np.ndarray
     slope: np.ndarray
-    origin: np.ndarray
+    origin: State
     weight: np.ndarray
     whole: np.ndarray
     edges: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    home: np.ndarray
-    spare: np.ndarray
-    best: np.ndarray
     norm: float
     z: float
     budget: float
 
 
-@kernel
-def shift(gram: np.ndarray, slope: np.ndarray, state: np.ndarray, j: int, value: float) -> None:
-    """Set column j."""
-    c, move = len(slope), value - state[j]
-    state[j] = value
-    state[2 * c] += move * slope[j]
-    state[2 * c + 1] += move * (2 * state[c + j] + move * gram[j, j])
-    add(state[c:], move, gram[j], c)
+class Sizes(NamedTuple):
+    """Of the moves that lead to a point: the sum of their sizes, squared in ℓ2, and the two greatest."""
+
+    total: float
+    greatest: float
+    second: float
 
 
 @kernel
-def place(p: Lattice, state: np.ndarray, point: np.ndarray) -> None:
+def copy_state(target: State, source: State) -> None:
+    for j in range(len(source.x)):
+        target.x[j], target.cross[j] = source.x[j], source.cross[j]
+    target.moments.score, target.moments.variance = source.moments.score, source.moments.variance
+
+
+@kernel
+def set_column(gram: np.ndarray, slope: np.ndarray, state: State, j: int, value: float) -> None:
+    """Move column j by d, to `value`: m += d·slopeⱼ, σ² += d·(2 crossⱼ + d·Sⱼⱼ) and cross += d·Sⱼ."""
+    move = value - state.x[j]
+    state.x[j] = value
+    state.moments.score += move * slope[j]
+    state.moments.variance += move * (2 * state.cross[j] + move * gram[j, j])
+    add(state.cross, move, gram[j], len(slope))
+
+
+@kernel
+def set_point(p: LatticeProblem, state: State, x: np.ndarray) -> None:
     """Make the state of a point afresh, free of the rounding that a trip to distant points leaves behind."""
-    assign(state, p.home)
-    for j in range(len(p.slope)):
-        if point[j] != state[j]:
-            shift(p.gram, p.slope, state, j, point[j])
+    copy_state(state, p.origin)
+    for j in range(len(x)):
+        if x[j] != state.x[j]:
+            set_column(p.gram, p.slope, state, j, x[j])
 
 
 @kernel
-def current(edges: np.ndarray, state: np.ndarray, switch: int) -> int:
-    """The indicator that is on."""
+def indicator_on(edges: np.ndarray, x: np.ndarray, switch: int) -> int:
+    """The column of this switch that is on."""
     j = edges[switch]
-    while state[j] == 0 and j + 1 < edges[switch + 1]:
+    while x[j] == 0 and j + 1 < edges[switch + 1]:
         j += 1
     return j
 
 
 @kernel
-def switched(
-    gram: np.ndarray, slope: np.ndarray, state: np.ndarray, old: int, new: int
+def moments_if_switched(
+    gram: np.ndarray, slope: np.ndarray, state: State, old: int, new: int
 ) -> tuple[float, float]:
-    """The score and its variance if indicator `old` gave way to `new`."""
-    c = len(slope)
-    change = 2 * (state[c + new] - state[c + old]) + gram[new, new] + gram[old, old] - 2 * gram[old, new]
-    return state[2 * c] + slope[new] - slope[old], state[2 * c + 1] + change
+    """(m, σ²) if indicator `old` gave way to `new`."""
+    change = 2 * (state.cross[new] - state.cross[old]) + gram[new, new] + gram[old, old] - 2 * gram[old, new]
+    return state.moments.score + slope[new] - slope[old], state.moments.variance + change
 
 
 @kernel
-def level_of(score: float, variance: float) -> float:
-    return score / np.sqrt(max(variance, 1e-200))
+def capped_z_score(score: float, variance: float, z: float) -> float:
+    """min(m/σ, z): to go beyond z is no merit."""
+    return min(score / np.sqrt(max(variance, TINY)), z)
 
 
 @kernel
-def tally(p: Lattice, state: np.ndarray) -> tuple[float, float, float]:
-    """The sum of the moves' sizes, squared in ℓ2, and the two greatest sizes."""
-    total = first = second = 0.0
-    for j in range(len(p.slope)):
-        move = state[j] - p.origin[j]
-        part = p.weight[j] * (abs(move) if j < len(p.whole) else max(move, 0.0))
-        total += part * part if p.norm == 2 else part
-        first, second = max(first, part), max(second, min(first, part))
-    return total, first, second
+def sigma_of(variance: float) -> float:
+    """σ, from a variance that rounding may have left below zero."""
+    return np.sqrt(max(variance, 0.0))
 
 
 @kernel
-def cost_with(norm: float, sums: tuple[float, float, float], old: float, new: float) -> tuple[float, float]:
-    """The cost and the rank if a move of size `old` in the tally had the size `new`."""
-    total, first, second = sums
+def sizes_of(p: LatticeProblem, x: np.ndarray) -> Sizes:
+    """A numeric move has the size weight·|x − origin|, and a switch the weight of its new indicator."""
+    total = greatest = second = 0.0
+    for j in range(len(x)):
+        move = x[j] - p.origin.x[j]
+        size = p.weight[j] * (abs(move) if j < len(p.whole) else max(move, 0.0))
+        total += size * size if p.norm == 2 else size
+        greatest, second = max(greatest, size), max(second, min(greatest, size))
+    return Sizes(total, greatest, second)
+
+
+@kernel
+def cost_with(norm: float, sizes: Sizes, old: float, new: float) -> tuple[float, float]:
+    """The cost and the rank if one of the moves, of size `old`, had the size `new`."""
     if norm == np.inf:
-        cost = max(second if old >= first else first, new)
-        return cost, cost + TIE * (total - old + new)
-    cost = np.sqrt(max(total - old * old, 0.0) + new * new) if norm == 2 else total - old + new
+        cost = max(sizes.second if old >= sizes.greatest else sizes.greatest, new)
+        return cost, cost + TIE_BREAK * (sizes.total - old + new)
+    cost = np.sqrt(max(sizes.total - old * old, 0.0) + new * new) if norm == 2 else sizes.total - old + new
     return cost, cost
-
-
-@kernel
-def finish(p: Lattice, state: np.ndarray) -> None:
-    """Record the best change of one column or switch, if it beats the best so far. Spoils the state."""
-    gram, slope, origin, weight, best, norm, z = p.gram, p.slope, p.origin, p.weight, p.best, p.norm, p.z
-    c, sums = len(slope), tally(p, state)
-    m, v = state[2 * c], state[2 * c + 1]
-    top, rank, column, target, replaced = best[-2], best[-1] * (1 - 1e-12), -1, 0.0, -1
-    for j in range(len(p.whole)):
-        a, q, s, old = slope[j], state[c + j], gram[j, j], weight[j] * abs(state[j] - origin[j])
-        others, others_rank = cost_with(norm, sums, old, 0.0)
-        if top >= z and others_rank >= rank:
-            continue
-        room = p.budget - (0.0 if norm == np.inf else others)
-        room = (np.sqrt(room * (p.budget + others)) if norm == 2 else room) / weight[j] * (1 - 1e-12)
-        # Along one column the level meets z at the roots of a quadratic, and has one turning point.
-        half, constant = a * m - z * z * q, m * m - z * z * v
-        root = abs(z) * np.sqrt(max(s * m * m - 2 * a * q * m + a * a * v + z * z * (q * q - s * v), 0.0))
-        wide = -(half + np.copysign(root, half)) * (1 + 1e-13)
-        tries = (
-            origin[j] - state[j],
-            constant / wide,
-            wide / (a * a - z * z * s),
-            (a * v - m * q) / (m * s - a * q),
-            -np.inf,
-            np.inf,
-        )
-        for index in range(6 if top < z else 3):
-            wish = min(max(state[j] + tries[index], origin[j] - room), origin[j] + room)
-            if np.isnan(tries[index]):
-                continue
-            # A continuous root is tried a hair to each side, since rounding decides which side it falls on.
-            hair = 1e-9 * abs(tries[index]) if index > 0 else 0.0
-            for value in (np.floor(wish), np.ceil(wish)) if p.whole[j] else (wish - hair, wish + hair):
-                value = min(max(value, p.low[j]), p.high[j])
-                move = value - state[j]
-                level = min(level_of(m + a * move, v + move * (2 * q + move * s)), z)
-                if level >= top:
-                    cost, new_rank = cost_with(norm, sums, old, weight[j] * abs(value - origin[j]))
-                    if cost <= p.budget and _beats(level, new_rank, top, rank, z):
-                        top, rank, column, target = level, new_rank, j, value
-    for switch in range(len(p.edges) - 1):
-        on = current(p.edges, state, switch)
-        old = weight[on] * (1 - origin[on])
-        for j in range(p.edges[switch], p.edges[switch + 1]):
-            cost, new_rank = cost_with(norm, sums, old, weight[j] * (1 - origin[j]))
-            if p.high[j] > 0 and cost <= p.budget and (top < z or new_rank < rank):
-                score, variance = switched(gram, slope, state, on, j)
-                level = min(level_of(score, variance), z)
-                if _beats(level, new_rank, top, rank, z):
-                    top, rank, column, target, replaced = level, new_rank, j, 1.0, on
-    if column < 0:
-        return
-    if replaced >= 0:
-        state[replaced] = 0.0
-    state[column] = target
-    place(p, p.spare, state)
-    top = min(level_of(p.spare[2 * c], p.spare[2 * c + 1]), z)
-    if _beats(top, rank, best[-2], best[-1], z):
-        assign(best, p.spare)
-        best[-2], best[-1] = top, rank
-
-
-@kernel
-def _beats(level: float, rank: float, old_level: float, old_rank: float, z: float) -> bool:
-    if level >= z:
-        return old_level < z or rank < old_rank
-    return level > old_level + 1e-9 * abs(level) or (level >= old_level and rank < old_rank)
-
-
-@kernel
-def exchange(p: Lattice, state: np.ndarray) -> None:
-    """Improve the best state for as long as one small change, followed by the best other change, helps."""
-    gram, slope, best = p.gram, p.slope, p.best
-    c, kept = len(slope), best[: len(state)]
-    for _ in range(EXCHANGES):
-        level, rank, switch = best[-2], best[-1], 0
-        assign(state, kept)
-        finish(p, state)
-        for j in range(c):
-            if c > EVERY_MOVE and best[j] == p.origin[j]:
-                continue
-            if j < len(p.whole):
-                for value in (best[j] - 1, best[j] + 1, np.rint(p.origin[j])):
-                    if p.whole[j] and p.low[j] <= value <= p.high[j] and value != best[j]:
-                        assign(state, kept)
-                        shift(gram, slope, state, j, value)
-                        finish(p, state)
-            elif best[j] == 0 and p.high[j] > 0:
-                while p.edges[switch + 1] <= j:
-                    switch += 1
-                assign(state, kept)
-                shift(gram, slope, state, current(p.edges, state, switch), 0.0)
-                shift(gram, slope, state, j, 1.0)
-                finish(p, state)
-        if best[-2] <= level + 1e-6 and best[-1] >= rank * (1 - 1e-9) and (level >= p.z or best[-2] < p.z):
-            return

@@ -117,7 +117,7 @@ class Mixed:
 
     def _search(self, problems: PointProblems, points: np.ndarray, loose: np.ndarray) -> np.ndarray:
         """Search the lattice from `points`. A wide problem uses the columns that gain the most."""
-        from bayes_alpha.solvers.gaussian.branching import search_rows  # loads Numba
+        from bayes_alpha.solvers.gaussian.lattice_rows import search_rows  # loads Numba
 
         if self.gaussian.is_dense:
             return search_rows(self._everything, self.feasible, problems, points)
