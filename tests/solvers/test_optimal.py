@@ -14,8 +14,8 @@ from scipy import sparse, special
 from sklearn.model_selection import train_test_split
 
 from bayes_alpha.beliefs.covariance import Covariance
-from bayes_alpha.solvers.gaussian import FeasibleSet, Optimiser, Switch
-from bayes_alpha.solvers.gaussian import reduced as problem
+from bayes_alpha.solvers.candidates import take
+from bayes_alpha.solvers.gaussian import FeasibleSet, Optimiser, Switch, reduced
 from tests import data
 
 each_norm = pytest.mark.parametrize("norm", [2, 1, np.inf])
@@ -40,9 +40,13 @@ def make_belief(rng, k, rank=None, spread=0.5):
     return rng.normal(size=k + 1), Covariance(rng.normal(size=(k + 1, rank)) * spread / np.sqrt(rank or 1))
 
 
-def levels(mean, cov, points, sign):
+def z_scores(mean, cov, points, sign):
     with np.errstate(divide="ignore"):
         return sign * (mean[0] + points @ mean[1:]) / np.sqrt(cov.variance(points))
+
+
+def reached(steps):
+    return np.isfinite(steps.distance)
 
 
 def costs(space, x, points):
@@ -51,15 +55,15 @@ def costs(space, x, points):
     return np.linalg.norm(np.hstack([*parts, np.zeros((len(points), 1))]), space.norm, axis=1)
 
 
-def solve(mean, cov, space, X, z, sign=None, held=None):
-    """One level for each row, after checking everything that is promised of any answer."""
+def solve(mean, cov, space, X, z, sign=None, missing=None):
+    """One z for each row, after checking everything that is promised of any answer."""
     X = np.atleast_2d(np.asarray(X, dtype=float))
     sign = -np.sign(mean[0] + X @ mean[1:]) if sign is None else np.full(len(X), sign, float)
     z = np.full(len(X), z, float)
-    steps = Optimiser(mean, cov, space).shortest(X, sign, z[:, None], held)
-    steps = type(steps)._make(part[:, 0] for part in steps)
-    points, inside = steps.points, ~np.isnan(steps.level)
-    present = np.ones(X.shape, bool) if held is None else ~held
+    steps = Optimiser(mean, cov, space).shortest(X, sign, z[:, None], missing)
+    steps = take(steps, np.s_[:, 0])
+    points, inside = steps.points, ~np.isnan(steps.attained)
+    present = np.ones(X.shape, bool) if missing is None else ~missing
     still = ~present | ~(space.movable | space.indicators)
     assert points[still].tobytes() == X[still].tobytes()
     valid = np.isfinite(points) & (space.lower <= points) & (points <= space.upper)
@@ -71,9 +75,10 @@ def solve(mean, cov, space, X, z, sign=None, held=None):
         assert np.isin(points[:, switch.owned], [0, 1]).all()
         assert (points[changed][:, switch.owned].sum(axis=1) == 1).all()
         assert (points[changed][:, switch.columns].sum(axis=1) == 1).all()
-    np.testing.assert_array_equal(steps.reached, inside & (levels(mean, cov, points, sign) >= z))
-    np.testing.assert_allclose(steps.distance, costs(space, X, points), rtol=1e-12)
-    assert (steps.distance <= space.budget).all()
+    np.testing.assert_array_equal(reached(steps), inside & (z_scores(mean, cov, points, sign) >= z))
+    cost = costs(space, X, points)
+    np.testing.assert_allclose(steps.distance, np.where(reached(steps), cost, np.inf), rtol=1e-12)
+    assert (space.distance(X, points) <= space.budget).all()
     return steps
 
 
@@ -97,7 +102,7 @@ def by_cvxpy(mean, cov, space, x, sign, z):
 def assert_optimal(mean, cov, space, X, z, rtol):
     steps, signs = solve(mean, cov, space, X, z), -np.sign(mean[0] + X @ mean[1:])
     expected = [by_cvxpy(mean, cov, space, x, sign, z) for x, sign in zip(X, signs, strict=True)]
-    np.testing.assert_allclose(np.where(steps.reached, steps.distance, np.inf), expected, rtol, atol=1e-7)
+    np.testing.assert_allclose(steps.distance, expected, rtol, atol=1e-7)
     return steps
 
 
@@ -136,7 +141,7 @@ def test_the_reference_optima_on_spambase(spambase, norm, lower, expected):
     mean, cov, X = spambase
     steps = solve(mean, cov, make_space(57, norm, lower=lower), X[:300], special.ndtri(0.95))
     assert steps.distance[3] == pytest.approx(expected, abs=1e-6)
-    assert steps.reached.all()
+    assert reached(steps).all()
 
 
 @each_norm
@@ -145,7 +150,7 @@ def test_whole_run_lengths_cost_little_on_spambase(spambase, norm):
     space = make_space(57, norm, scale=X.std(axis=0), lower=0.0)
     whole = solve(mean, cov, replace(space, integer=np.arange(57) > 54), X[:200], 1.64)
     ratio = whole.distance / solve(mean, cov, space, X[:200], 1.64).distance
-    assert whole.reached.all()
+    assert reached(whole).all()
     assert ratio.min() > 1 - 1e-6
     assert np.median(ratio) < 1.005
 
@@ -153,7 +158,7 @@ def test_whole_run_lengths_cost_little_on_spambase(spambase, norm):
 @each_norm
 @pytest.mark.parametrize("limited", [False, True])
 def test_random_problems_agree_with_cvxpy(norm, limited):
-    reached = []
+    hits = []
     for seed in range(36):
         rng = np.random.default_rng(seed)
         k = rng.choice([1, 2, 5, 12])
@@ -168,21 +173,21 @@ def test_random_problems_agree_with_cvxpy(norm, limited):
         space = make_space(k, norm, scale=unit * rng.uniform(0.5, 2, k), **limits)
         X, z = rng.normal(size=(2, k)) * unit, rng.choice([0.0, 0.01, 0.67, 1.64, 3.0])
         rtol = 1e-6 if norm == 2 and not limited else 1e-5
-        reached += list(assert_optimal(mean / units, cov, space, X, z, rtol).reached)
-    assert any(reached)
-    assert not (limited and all(reached))
+        hits += list(reached(assert_optimal(mean / units, cov, space, X, z, rtol)))
+    assert any(hits)
+    assert not (limited and all(hits))
 
 
 @each_norm
 @pytest.mark.parametrize("limits", [{}, {"budget": 2.5}, {"lower": -2.0, "upper": 2.0}, {"lower": -1.0}])
-def test_the_level_of_an_unreachable_row_is_its_supremum(norm, limits):
+def test_the_z_score_of_an_unreachable_row_is_its_supremum(norm, limits):
     rng = np.random.default_rng(1)
     mean, cov = make_belief(rng, 4)
     space, X = make_space(4, norm, **limits), rng.uniform(-1, 1, (4, 4))
     steps = solve(mean, cov, space, X, 1e3, sign=1)
-    assert not steps.reached.any()
-    np.testing.assert_allclose(levels(mean, cov, steps.points, 1), steps.level, rtol=1e-4)
-    for x, ceiling in zip(X, steps.level, strict=True):
+    assert not reached(steps).any()
+    np.testing.assert_allclose(z_scores(mean, cov, steps.points, 1), steps.attained, rtol=1e-4)
+    for x, ceiling in zip(X, steps.attained, strict=True):
         assert by_cvxpy(mean, cov, space, x, 1, ceiling * 1.002) == np.inf
 
 
@@ -195,19 +200,19 @@ def test_no_sampled_point_does_better_below_one_half(norm, bound, budget):
         mean, cov = make_belief(rng, 3, spread=1.0)
         space, x = make_space(3, norm, lower=-bound, upper=bound, budget=budget), rng.uniform(-1, 1, 3)
         sign = -np.sign(mean[0] + x @ mean[1:])
-        z = levels(mean, cov, x[None], sign)[0] * rng.uniform(0.05, 0.8)
+        z = z_scores(mean, cov, x[None], sign)[0] * rng.uniform(0.05, 0.8)
         steps = solve(mean, cov, space, x, z)
         directions = rng.normal(size=(20_000, 3)) ** rng.choice([1, 5], (20_000, 1))
         directions /= np.linalg.norm(directions, norm, axis=1, keepdims=True)
-        radius = steps.distance[0] * (1 - 1e-5) if steps.reached[0] else min(budget, 4 * bound)
+        radius = steps.distance[0] * (1 - 1e-5) if reached(steps)[0] else min(budget, 4 * bound)
         assert (
-            levels(mean, cov, (x + radius * directions).clip(-bound, bound), sign).max()
-            < steps.level[0] + 1e-6
+            z_scores(mean, cov, (x + radius * directions).clip(-bound, bound), sign).max()
+            < steps.attained[0] + 1e-6
         )
 
 
 def test_a_row_on_an_axis_of_symmetry_leaves_it():
-    # m = u₁ − 4 and σ² = 1 + ‖u‖². On the level −2, ‖u‖² = (u₁ − 4)²/4 − 1 whatever the direction.
+    # m = u₁ − 4 and σ² = 1 + ‖u‖². At z = −2, ‖u‖² = (u₁ − 4)²/4 − 1 whatever the direction.
     mean = np.array([-4.0, 1.0, 0.0])
     round_ = solve(mean, Covariance(np.eye(3)), make_space(2), [0, 0], -2.0)
     assert round_.distance[0] == pytest.approx((np.sqrt(52) - 4) / 3, rel=1e-8)
@@ -222,7 +227,7 @@ def test_a_row_on_an_axis_of_symmetry_leaves_it():
 def test_without_variance_the_point_is_just_past_the_hyperplane(norm, z, intercept):
     mean, certain = np.array([intercept, 3.0, -4.0]), Covariance.from_matrix(np.zeros((3, 3)))
     steps = solve(mean, certain, make_space(2, norm), [0, 0], z, sign=1)
-    assert steps.level[0] == np.inf
+    assert steps.attained[0] == np.inf
     assert steps.distance[0] == pytest.approx(-intercept / {2: 5, 1: 4, np.inf: 7}[norm], abs=1e-5)
 
 
@@ -234,8 +239,8 @@ def test_a_column_in_huge_units_is_as_good_as_frozen(norm, lower):
     X, space = rng.uniform(-1, 1, (30, 6)), make_space(6, norm, lower=np.where(unit[1:] > 1, -np.inf, lower))
     frozen = solve(mean, cov, replace(space, movable=unit[1:] == 1), X, 1.0)
     raw = solve(mean / unit, Covariance(cov.factor / unit[:, None]), space, X * unit[1:], 1.0)
-    assert frozen.reached.any()
-    np.testing.assert_allclose(raw.distance[frozen.reached], frozen.distance[frozen.reached], rtol=1e-6)
+    assert reached(frozen).any()
+    np.testing.assert_allclose(raw.distance[reached(frozen)], frozen.distance[reached(frozen)], rtol=1e-6)
 
 
 def test_l1_steps_have_exact_zeros():
@@ -248,7 +253,7 @@ def test_l1_steps_have_exact_zeros():
 
 
 @each_norm
-def test_levels_and_rows_do_not_affect_each_other(norm):
+def test_z_scores_and_rows_do_not_affect_each_other(norm):
     rng = np.random.default_rng(0)
     mean, cov = make_belief(rng, 6)
     X, sign, z = rng.normal(size=(7, 6)), rng.choice([-1, 1], 7), rng.uniform(-2, 3, (7, 3))
@@ -257,20 +262,21 @@ def test_levels_and_rows_do_not_affect_each_other(norm):
     for i, a in np.ndindex(7, 3):
         alone = optimiser.shortest(X[[i]], sign[[i]], z[[i]][:, [a]])
         np.testing.assert_allclose(alone.points[0, 0], steps.points[i, a], atol=1e-5)
-    already = levels(mean, cov, X, sign)[:, None] >= z
+    already = z_scores(mean, cov, X, sign)[:, None] >= z
     np.testing.assert_array_equal(steps.distance == 0, already)
+    assert steps.proven[already].all()
     np.testing.assert_array_equal(steps.points[already], X[already.nonzero()[0]])
     assert optimiser.shortest(X[:0], sign[:0], z[:0]).points.shape == (0, 3, 6)
 
 
 @each_norm
-def test_a_held_cell_is_frozen_in_its_own_row_and_breaks_no_bound(norm):
+def test_a_missing_cell_is_frozen_in_its_own_row_and_breaks_no_bound(norm):
     mean, cov = make_belief(np.random.default_rng(0), 3, spread=0.1)
-    X, held = np.array([[-0.0, 1, 1], [9.5, 1, 1], [0, 1, 1]]), np.zeros((3, 3), bool)
-    held[:2, 0] = True
-    steps = solve(mean, cov, make_space(3, norm, upper=5.0), X, 1.0, held=held)
+    X, missing = np.array([[-0.0, 1, 1], [9.5, 1, 1], [0, 1, 1]]), np.zeros((3, 3), bool)
+    missing[:2, 0] = True
+    steps = solve(mean, cov, make_space(3, norm, upper=5.0), X, 1.0, missing=missing)
     for i, sign in enumerate(-np.sign(mean[0] + X @ mean[1:])):
-        space = make_space(3, norm, upper=np.where(held[i], np.inf, 5), movable=~held[i])
+        space = make_space(3, norm, upper=np.where(missing[i], np.inf, 5), movable=~missing[i])
         assert steps.distance[i] == pytest.approx(by_cvxpy(mean, cov, space, X[i], sign, 1.0), rel=1e-5)
 
 
@@ -290,18 +296,19 @@ def test_a_held_cell_is_frozen_in_its_own_row_and_breaks_no_bound(norm):
 def test_a_row_outside_the_space_is_brought_in_or_reported(norm, limits, expected):
     mean, cov = np.array([9.0, 1.0, 1.0]), Covariance(np.eye(3))
     steps = solve(mean, cov, make_space(2, norm, **limits), [2.3, 1.0], 1.0, sign=1)
-    assert steps.reached[0] == (expected is not None) != np.isnan(steps.level[0])
+    assert reached(steps)[0] == (expected is not None) != np.isnan(steps.attained[0])
     np.testing.assert_array_equal(steps.points[0], [expected or 2.3, 1.0])
+    assert steps.proven[0]
 
 
 @each_norm
 @pytest.mark.parametrize("limits", [{"movable": False}, {"budget": 0.0}, {"budget": 0.5, "integer": True}])
-def test_a_row_that_cannot_move_keeps_its_level(norm, limits):
+def test_a_row_that_cannot_move_keeps_its_z_score(norm, limits):
     mean, cov = make_belief(np.random.default_rng(0), 2)
     X = np.array([[1.0, 2.0], [-2.0, 0.0]])
     steps = solve(mean, cov, make_space(2, norm, **limits), X, 50.0, sign=1)
     np.testing.assert_array_equal(steps.points, X)
-    np.testing.assert_allclose(steps.level, levels(mean, cov, X, 1), atol=1e-6)
+    np.testing.assert_allclose(steps.attained, z_scores(mean, cov, X, 1), atol=1e-6)
 
 
 def mixed_problem(seed, norm, smooth):
@@ -333,8 +340,21 @@ def mixed_problem(seed, norm, smooth):
 def lattice_points(space, x):
     choices = [np.arange(x[0] if j == 0 else -2, 3)[:, None] for j in range(3)]
     choices.append([x[space.movable & ~space.integer]])
-    choices += [[x[s.owned], *(s.columns[:, None] == s.owned)] for s in space.switches]
+    choices += [[x[s.owned], *(s.columns[:, None] == s.owned)] for s in space.switches] or [
+        [x[~space.movable]]
+    ]
     return np.array([np.concatenate(parts) for parts in itertools.product(*choices)])
+
+
+def by_exhaustion(mean, cov, space, x, z):
+    """The least distance and the highest z-score within budget, over every point of a mixed problem."""
+    rest = make_space(len(x), space.norm, scale=space.scale, movable=space.movable & ~space.integer)
+    rest = Optimiser(mean, cov, replace(rest, lower=space.lower, upper=space.upper))
+    points, sign = lattice_points(space, x), -np.sign(mean[0] + x @ mean[1:])
+    ends = take(rest.shortest(points, np.full(len(points), sign), np.full((len(points), 1), z)), np.s_[:, 0])
+    cost = costs(space, x, ends.points)
+    allowed = cost <= space.budget
+    return cost[reached(ends) & allowed].min(initial=np.inf), ends.attained[allowed].max(initial=-np.inf)
 
 
 @each_norm
@@ -343,17 +363,13 @@ def test_mixed_problems_are_near_exhaustive_search(norm, smooth):
     found, best = [], []
     for seed in range(12):
         mean, cov, space, X, z = mixed_problem(seed, norm, smooth)
-        rest = make_space(X.shape[1], norm, scale=space.scale, movable=space.movable & ~space.integer)
-        rest = Optimiser(mean, cov, replace(rest, lower=space.lower, upper=space.upper))
         steps = solve(mean, cov, space, X, z)
-        found += list(np.where(steps.reached, steps.distance, np.inf))
-        for x, sign, level in zip(X, -np.sign(mean[0] + X @ mean[1:]), steps.level, strict=True):
-            points = lattice_points(space, x)
-            ends = rest.shortest(points, np.full(len(points), sign), np.full((len(points), 1), z))
-            cost = costs(space, x, ends.points[:, 0])
-            best.append(cost[ends.reached[:, 0] & (cost <= space.budget)].min(initial=np.inf))
-            if best[-1] == np.inf and not smooth:
-                assert level == pytest.approx(ends.level[cost <= space.budget].max())
+        found += list(steps.distance)
+        for x, attained in zip(X, steps.attained, strict=True):
+            least, highest = by_exhaustion(mean, cov, space, x, z)
+            best.append(least)
+            if least == np.inf and not smooth:
+                assert attained == pytest.approx(highest)
     found, best = np.array(found), np.array(best)
     np.testing.assert_array_equal(np.isinf(found), np.isinf(best))
     moved = np.isfinite(best) & (best > 0)
@@ -363,13 +379,112 @@ def test_mixed_problems_are_near_exhaustive_search(norm, smooth):
     assert np.mean(gaps < 0.02) > 0.95
 
 
-def test_a_switch_with_a_held_cell_stays():
+@each_norm
+@pytest.mark.parametrize("dense_limit", [reduced.DENSE_LIMIT, 0])
+def test_most_convex_answers_are_proven_and_those_agree_with_cvxpy(norm, dense_limit, monkeypatch):
+    monkeypatch.setattr(reduced, "DENSE_LIMIT", dense_limit)
+    hits, misses = [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        k = rng.choice([2, 5, 12])
+        mean, cov = make_belief(
+            rng, k, rank=[k + 1, k + 1, k // 2 + 1, 0][seed % 4], spread=rng.uniform(0.1, 1)
+        )
+        space = make_space(
+            k, norm, scale=rng.uniform(0.5, 2, k), **(random_limits(rng, k) if seed % 5 else {})
+        )
+        X, z = rng.uniform(-1, 1, (2, k)), rng.choice([0.0, 0.01, 0.67, 1.64, 3.0])
+        steps = solve(mean, cov, space, X, z)
+        for x, distance in zip(X[steps.proven], steps.distance[steps.proven], strict=True):
+            expected = by_cvxpy(mean, cov, space, x, -np.sign(mean[0] + x @ mean[1:]), z)
+            assert distance == pytest.approx(expected, rel=1.1e-5, abs=1e-8)
+        hits += list(steps.proven[reached(steps)])
+        misses += list(steps.proven[~reached(steps)])
+    assert np.mean(hits) > (0.95 if dense_limit else 0.85)
+    assert np.mean(misses) > (0.95 if dense_limit else 0)  # products alone prove only that m stays negative
+
+
+@each_norm
+@pytest.mark.parametrize("switches", [True, False])
+def test_proven_mixed_answers_agree_with_exhaustive_search(norm, switches):
+    proven = []
+    for seed in range(24):
+        mean, cov, space, X, z = mixed_problem(seed, norm, smooth=2)
+        z = abs(z)  # so that the exhaustive search is exact
+        if not switches:
+            space = replace(space, switches=())
+        steps = solve(mean, cov, space, X, z)
+        for x, distance in zip(X[steps.proven], steps.distance[steps.proven], strict=True):
+            assert distance == pytest.approx(by_exhaustion(mean, cov, space, x, z)[0], rel=1.1e-5)
+        proven += list(steps.distance[steps.proven])
+    assert 0 < np.isfinite(proven).sum() < 96
+    assert np.isinf(proven).any() == (not switches)
+
+
+@each_norm
+@pytest.mark.parametrize(("cost", "proven"), [(3.0, True), (1.0, False)])
+def test_a_relaxation_proves_nothing_beyond_the_cost_of_a_switch(norm, cost, proven):
+    switch = Switch(np.array([1, 2]), np.array([1, 2]), cost)
+    space = make_space(3, norm, movable=np.arange(3) == 0, switches=(switch,))
+    steps = solve(np.array([-1.0, 1, 0, -1]), Covariance(np.eye(4, 1)), space, [0, 1, 0], 1.0)
+    assert steps.distance[0] == pytest.approx(2.0)
+    assert steps.proven[0] == proven
+
+
+@each_norm
+def test_below_one_half_only_the_spectral_answer_is_proven(norm):
+    rng = np.random.default_rng(0)
+    mean, cov = make_belief(rng, 3)
+    X = rng.uniform(-1, 1, (20, 3))
+    steps = solve(mean, cov, make_space(3, norm), X, -0.1)
+    moved = steps.distance > 0
+    assert moved.any()
+    assert (steps.proven[moved] == (norm == 2)).all()
+
+
+@each_norm
+@pytest.mark.parametrize("z", [0.0, 1e-7, 1.64])
+def test_a_row_that_cannot_reach_the_hyperplane_is_proven_unreachable(norm, z):
+    space = make_space(2, norm, upper=1.0)
+    steps = solve(np.array([-3.0, 1, 1]), Covariance(np.eye(3)), space, [0, 0], z)
+    assert steps.distance[0] == np.inf
+    assert steps.proven[0]
+
+
+@pytest.mark.parametrize(("z", "dtype"), [(1000.0, float), (1.0, np.float32)])
+def test_a_step_that_safeguards_lengthen_is_not_proven(z, dtype):
+    # The jitter grows with z, and the margin with the rounding of Σ. Without either the distance is 1.
+    steps = solve(np.array([-2.0, 2, 1]), Covariance(np.zeros((3, 1), dtype)), make_space(2, 1), [0, 0], z)
+    assert 1 + 1e-5 < steps.distance[0] < 1.001
+    assert not steps.proven[0]
+
+
+@each_norm
+def test_rounding_to_coarse_floats_does_not_exceed_the_budget(norm):
+    rng = np.random.default_rng(0)
+    X, space = 1e6 + rng.uniform(-1, 1, (50, 2)), make_space(2, norm, budget=0.7)
+    mean, cov = np.array([-3e6 - 9, 1, 2]), Covariance(np.eye(3, 1))
+    points = solve(mean, cov, space, X, 1.0).points
+    np.testing.assert_allclose(costs(space, X, points), 0.7, rtol=1e-6)
+    assert (costs(space, X, points) <= 0.7).all()
+
+
+@each_norm
+def test_a_point_that_rounding_leaves_short_is_not_a_miss(norm):
+    # In single precision, σ² of rows far from the origin is the small difference of large terms.
+    rng = np.random.default_rng(0)
+    X = 1e4 + rng.uniform(-1, 1, (50, 2))
+    cov = Covariance(np.array([[-6000, 1], [0.3, 0], [0.3, 0]], np.float32))
+    assert reached(solve(np.array([-3e4 - 4, 1, 2]), cov, make_space(2, norm), X, 1.0)).all()
+
+
+def test_a_switch_with_a_missing_cell_stays():
     mean, cov, space, X, _ = mixed_problem(1, 2, 0)
     columns = space.switches[0].owned
     assert (solve(mean, cov, space, X, 9.0).points != X)[:, columns].any()
-    held = np.zeros(X.shape, bool)
-    held[:, columns[0]] = True
-    assert (solve(mean, cov, space, X, 9.0, held=held).points == X)[:, columns].all()
+    missing = np.zeros(X.shape, bool)
+    missing[:, columns[0]] = True
+    assert (solve(mean, cov, space, X, 9.0, missing=missing).points == X)[:, columns].all()
 
 
 @each_norm
@@ -380,11 +495,11 @@ def test_products_alone_give_the_same_answers(norm, monkeypatch):
         space, X = make_space(15, norm, **random_limits(rng, 15)), rng.uniform(-1, 1, (6, 15))
         dense = solve(mean, cov, space, X, 1.64)
         with monkeypatch.context() as patch:
-            patch.setattr(problem, "DENSE_LIMIT", 0)
+            patch.setattr(reduced, "DENSE_LIMIT", 0)
             wide = solve(mean, cov, space, X, 1.64)
-        np.testing.assert_array_equal(wide.reached, dense.reached)
-        np.testing.assert_allclose(wide.distance[wide.reached], dense.distance[wide.reached], rtol=1e-4)
-        np.testing.assert_allclose(wide.level.clip(0), dense.level.clip(0), atol=0.01)
+        np.testing.assert_array_equal(reached(wide), reached(dense))
+        np.testing.assert_allclose(wide.distance[reached(wide)], dense.distance[reached(wide)], rtol=1e-4)
+        np.testing.assert_allclose(wide.attained.clip(0), dense.attained.clip(0), atol=0.01)
 
 
 def test_many_bounded_columns_whether_well_conditioned_or_not():
@@ -392,20 +507,20 @@ def test_many_bounded_columns_whether_well_conditioned_or_not():
     mean, cov = make_belief(rng, k, rank=40)
     space, X = make_space(k, lower=0.0), rng.random((1, k)).round(1)
     for spread in (np.ones(k + 1), 10 ** rng.uniform(-1, 3, k + 1)):
-        assert assert_optimal(
-            mean, Covariance(cov.factor * spread[:, None]), space, X, 1.64, 2e-5
-        ).reached.all()
+        assert reached(
+            assert_optimal(mean, Covariance(cov.factor * spread[:, None]), space, X, 1.64, 2e-5)
+        ).all()
 
 
 @each_norm
 def test_a_wide_single_precision_factor_with_bounds(norm):
-    rng, k = np.random.default_rng(0), problem.DENSE_LIMIT + 100
+    rng, k = np.random.default_rng(0), reduced.DENSE_LIMIT + 100
     factor = (rng.normal(size=(k + 1, 10)) * 0.1).astype(np.float32)
     space = make_space(k, norm, lower=0.0, upper=1.0)
     X = rng.random((1, k)).round(1)
-    assert assert_optimal(
-        rng.normal(size=k + 1) * 0.2, Covariance(factor), space, X, 1.64, 1e-3
-    ).reached.all()
+    assert reached(
+        assert_optimal(rng.normal(size=k + 1) * 0.2, Covariance(factor), space, X, 1.64, 1e-3)
+    ).all()
 
 
 @each_norm
@@ -422,13 +537,13 @@ def test_words_are_added_without_a_dense_covariance(norm):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * k * k / 5
-    assert steps.reached.all()
+    assert reached(steps).all()
     assert (steps.distance >= relaxed.distance).all()
     # Adding the most telling words once each is the obvious answer, and must not be the shorter one.
     added = np.zeros((100, k))
     added[:, np.argsort(-mean[1:])[:100]] = np.tri(100)
     for x, distance in zip(X, steps.distance, strict=True):
-        assert distance <= costs(space, x, x + added)[levels(mean, cov, x + added, 1) >= 1.64].min()
+        assert distance <= costs(space, x, x + added)[z_scores(mean, cov, x + added, 1) >= 1.64].min()
 
 
 def test_the_plain_l2_step_does_not_load_numba():

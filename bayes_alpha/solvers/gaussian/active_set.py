@@ -40,7 +40,8 @@ from bayes_alpha.solvers.gaussian.multipliers import (
     step_kappa,
     step_price,
 )
-from bayes_alpha.solvers.gaussian.problems import TINY, StepProblems
+from bayes_alpha.solvers.gaussian.problems import TINY, TOLERANCE, PointProblems, Solution, StepProblems
+from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian
 from bayes_alpha.solvers.gaussian.sensitivity import Derivatives, differentiate, extrapolate
 from bayes_alpha.solvers.gaussian.separable import shortest_step
 
@@ -55,8 +56,9 @@ EXTREME_PRICE = 1e50  # beyond it, or its reciprocal, `shortest_step` ran to the
 BEYOND_BOUND = 1.001  # in ℓ∞ the first radius exceeds the lower bound, to start inside the price's bracket
 
 type Bounds = Any
-# The best step's z-score (up to z) and cost, and a cost below which no step reaches z.
-BOUNDS = record(z_score=float, cost=float, least_cost=float)
+# The best step's z-score (up to z) and cost, a cost below which no step reaches z, and whether that bound
+# rests only on minima that were found and balanced.
+BOUNDS = record(z_score=float, cost=float, least_cost=float, valid=bool)
 
 
 class Workspace(NamedTuple):
@@ -78,19 +80,15 @@ class Workspace(NamedTuple):
         return cls._make((blank(MULTIPLIERS), blank(BRACKETS), blank(BOUNDS), Face.empty(c), *vectors))
 
 
-def pivot_rows(
-    gram: np.ndarray, problems: StepProblems, norm: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The steps, (n, c), the ceiling where z is out of reach or else NaN, and which rows were solved, (n,).
-
-    Left unsolved are the rows whose z or ceiling is not positive, since their problem is not convex.
-    """
-    gram = gram + np.diag(JITTER**2 * (np.diag(gram) + problems.slope[0] ** 2) + TINY)
+def solve(gaussian: ReducedGaussian, norm: float, rows: PointProblems) -> tuple[Solution, np.ndarray]:
+    """The steps, and which rows are finished: those with a positive z and ceiling, which are convex."""
+    problems, gram = gaussian.in_steps(rows), gaussian.gram
+    gram = gram + np.diag(JITTER**2 * (gaussian.variances + gaussian.slope**2) + TINY)
     jitter = JITTER**2 * (problems.variance + problems.score**2) + problems.margin**2
     problems = problems._replace(variance=problems.variance + jitter)
-    steps, ceiling = np.zeros(problems.slope.shape), np.zeros(len(jitter))
-    _solve_rows(gram, problems, jitter, norm, Workspace.empty(len(gram)), steps, ceiling)
-    return steps, ceiling, ~(ceiling <= 0)
+    found = Solution(np.zeros(problems.slope.shape), np.zeros(len(jitter)), np.zeros(len(jitter), dtype=bool))
+    _solve_rows(gram, problems, jitter, norm, Workspace.empty(len(gram)), *found)
+    return found, ~(found.ceiling <= 0)
 
 
 @entry
@@ -102,6 +100,7 @@ def _solve_rows(
     work: Workspace,
     steps: np.ndarray,
     ceiling: np.ndarray,
+    proven: np.ndarray,
 ) -> None:
     score, slope, variance, cross, low, high, z, margin, budget = problems
     zero, gradient, centre, scratch = (
@@ -128,6 +127,7 @@ def _solve_rows(
         if p.z >= LOWEST_Z and _start(p, work, zero, gradient, centre, scratch):
             _search(p, work, steps[i])
             ceiling[i] = np.nan if work.bounds.z_score == p.z else work.bounds.z_score
+            proven[i] = _proven(p, work.at.kappa, work.bounds, work.iterate)
 
 
 @kernel
@@ -167,7 +167,7 @@ def _start(
     at, bounds = work.at, work.bounds
     at.kappa, at.factored_ridge = sigma / p.z, NO_FACTOR
     at.price = price if p.norm == np.inf else price * at.kappa
-    bounds.z_score, bounds.cost, bounds.least_cost = 0.0, np.inf, least_cost
+    bounds.z_score, bounds.cost, bounds.least_cost, bounds.valid = 0.0, np.inf, least_cost, True
     open_brackets(work.brackets, p.norm, least_cost)
     assign(work.iterate.low, p.low)
     assign(work.iterate.high, p.high)
@@ -210,16 +210,41 @@ def _improves(point: Minimum, bounds: Bounds) -> bool:
 def _narrow_price(
     p: JitteredProblem, price: float, point: Minimum, brackets: Brackets, bounds: Bounds
 ) -> bool:
-    """Note on which side of the answer a balanced point's price is. Returns whether the search is over."""
-    if point.cost > p.budget or point.z_score == p.z:
-        brackets.price_low = price
+    """Note on which side of the answer a balanced point's price is. Returns whether the search is over.
+
+    Such a point is the shortest for its own z-score, so it bounds the cost unless it is beyond z.
+    """
+    short = point.cost <= p.budget and point.z_score < p.z
+    optimal = point.cost <= p.budget and point.on_boundary
+    if short:
+        brackets.price_high = price
     else:
-        brackets.price_high, bounds.least_cost = price, max(bounds.least_cost, point.cost)
-    closed = brackets.price_high <= max(brackets.price_low, 0.0) * (1 + PRICE_RESOLUTION)
-    return closed or (point.on_boundary and point.cost <= p.budget)
+        brackets.price_low = price
+    if short or optimal:
+        at_ceiling = price == 0 and bounds.z_score < p.z
+        bounds.least_cost = np.inf if at_ceiling else max(bounds.least_cost, point.cost)
+        bounds.valid &= point.balanced and point.converged
+    return optimal or brackets.price_high <= max(brackets.price_low, 0.0) * (1 + PRICE_RESOLUTION)
 
 
 @kernel
 def _gap_closed(p: JitteredProblem, bounds: Bounds, gap: float) -> bool:
     """Whether the lower bound has met the best step that reaches z, or else the budget."""
     return min(p.budget, bounds.cost if bounds.z_score == p.z else np.inf) <= bounds.least_cost * (1 + gap)
+
+
+@kernel
+def _proven(p: JitteredProblem, kappa: float, bounds: Bounds, iterate: Iterate) -> bool:
+    """Whether the search has closed its gap, and margin and jitter lengthen the step by under `TOLERANCE`.
+
+    They use up at most margin + z·(the variance that jitter adds)/σ of m − zσ. A step that is longer by a
+    share ε gains at least ε·Σⱼ gⱼuⱼ over the columns off their bounds, where g = slope − (cross + S u)/κ.
+    """
+    if not (bounds.valid and _gap_closed(p, bounds, TOLERANCE)):
+        return False
+    u, product, added, gain = iterate.u, iterate.product, p.jitter, 0.0
+    for j in range(len(u)):
+        added += JITTER**2 * (p.gram[j, j] + p.slope[j] ** 2) * u[j] ** 2
+        if p.low[j] < u[j] < p.high[j]:
+            gain += (p.slope[j] - (p.cross[j] + product[j]) / kappa) * u[j]
+    return bounds.z_score < p.z or p.margin + p.z * added / sigma_at(p, u, product) <= TOLERANCE * gain

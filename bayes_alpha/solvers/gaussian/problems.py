@@ -1,13 +1,15 @@
-"""What the methods are asked: batches of problems, in the rows' own units or in steps.
+"""What the methods are asked, in the rows' own units or in steps, and what they answer.
 
 Throughout this folder m is the signed score sign·x̃ᵀμ, σ² its variance x̃ᵀΣx̃, m / σ a point's z-score and z the
 z-score that is wanted. A step is u = δ / scale, and its cost is ‖u‖.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+TOLERANCE = 1e-5  # the relative accuracy to which a proof holds
 TINY = 1e-200  # keeps a divisor or a logarithm's argument off zero, and leaves room to multiply the result
 
 
@@ -55,6 +57,35 @@ class StepProblems(NamedTuple):
     z: np.ndarray
     margin: np.ndarray
     budget: np.ndarray
+
+
+class Solution(NamedTuple):
+    """What a method says of n problems, before its points have been evaluated.
+
+    Attributes
+    ----------
+    x : (n, c) array of steps, or (n, k) array of points
+    ceiling : (n,) array
+        Where z is out of reach, the supremum of the z-score, or the highest that was found. Elsewhere NaN.
+    proven : (n,) bool array
+        Where the method knows that no step is shorter, or that none reaches z.
+    """
+
+    x: np.ndarray
+    ceiling: np.ndarray
+    proven: np.ndarray
+
+    def confirmed(self, z_score: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """The proofs that the points' own z-scores bear out. A miss must be by more than `TOLERANCE`."""
+        claims_z = np.isnan(self.ceiling)
+        if claims_z.all():
+            return self.proven & (z_score >= z)
+        clear_miss = np.fmax(z_score, self.ceiling) < z - TOLERANCE * (1 + abs(z))
+        return self.proven & np.where(claims_z, z_score >= z, clear_miss)
+
+
+# A solver gives a solution in points.
+type Solver = Callable[[PointProblems], Solution]
 
 
 def z_score(score: np.ndarray, variance: np.ndarray) -> np.ndarray:

@@ -20,23 +20,6 @@ LEAST_SIZE = 1e3  # in margins: a row with m = σ = 0 still needs room to move
 STEP_ROUNDING = 1e-9  # the share by which rounding a point may lengthen its move
 
 
-def better(
-    level: np.ndarray, cost: np.ndarray, old_level: np.ndarray, old_cost: np.ndarray, z: np.ndarray
-) -> np.ndarray:
-    """Whether a point beats an older one: by its level up to z, and then by its cost."""
-    level, old_level = np.minimum(level, z), np.minimum(old_level, z)
-    return (level > old_level) | ((level == old_level) & (cost < old_cost))
-
-
-def keep(
-    best: tuple[np.ndarray, ...], rows: np.ndarray, found: tuple[np.ndarray, ...], z: np.ndarray
-) -> None:
-    """Copy into `best` the candidates for its `rows` that are better. Both are (points, level, cost, ...)."""
-    gained = better(found[1], found[2], best[1][rows], best[2][rows], z)
-    for kept, new in zip(best, found, strict=True):
-        kept[rows[gained]] = new[gained]
-
-
 @dataclass(frozen=True, eq=False)
 class ReducedGaussian:
     """N(`mean`, `cov`) seen along c of the k `columns`, whose units are `scale` (c,)."""
@@ -45,6 +28,10 @@ class ReducedGaussian:
     cov: Covariance
     columns: np.ndarray
     scale: np.ndarray
+
+    def over(self, columns: np.ndarray, scale: np.ndarray) -> "ReducedGaussian":
+        """The same belief along other columns."""
+        return ReducedGaussian(self.mean, self.cov, columns, scale.astype(float))
 
     @cached_property
     def index(self) -> np.ndarray | slice:
@@ -133,6 +120,13 @@ class ReducedGaussian:
         )
         # One memory layout means one compilation of each kernel.
         return StepProblems._make(np.ascontiguousarray(part) for part in parts)
+
+    def inside(self, problems: PointProblems, steps: np.ndarray) -> np.ndarray:
+        """Which of the steps u, (n, c), break no bound, (n,)."""
+        if problems.low is None or problems.high is None:
+            return np.ones(len(steps), dtype=bool)
+        moved = problems.X[:, self.index] + steps * self.scale
+        return ~((moved < problems.low[:, self.index]) | (moved > problems.high[:, self.index])).any(axis=1)
 
     def points(self, problems: PointProblems, steps: np.ndarray) -> np.ndarray:
         """X + δ, (n, k): exactly X where u = 0, and exactly a bound where u is on it."""

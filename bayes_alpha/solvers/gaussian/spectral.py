@@ -13,7 +13,7 @@ from scipy import linalg
 from bayes_alpha._util.arrays import row_squares
 from bayes_alpha.solvers.candidates import take
 from bayes_alpha.solvers.feasible import length
-from bayes_alpha.solvers.gaussian.problems import TINY, PointProblems, least_sigma
+from bayes_alpha.solvers.gaussian.problems import TINY, PointProblems, Solution, least_sigma
 from bayes_alpha.solvers.gaussian.reduced import ReducedGaussian
 from bayes_alpha.solvers.gaussian.roots import rising_root
 
@@ -84,8 +84,8 @@ class Spectral:
         self.eigenvalues, self.a_squared, self.a_times_s = singular**2, slope**2, slope * singular
         self.both_squares = np.column_stack([self.a_squared, self.a_times_s**2])
 
-    def solve(self, problems: PointProblems) -> tuple[np.ndarray, np.ndarray]:
-        """The steps u, (n, c), and the ceiling where z is out of reach, else NaN, (n,)."""
+    def solve(self, problems: PointProblems) -> tuple[Solution, np.ndarray]:
+        """The steps as if there were no bounds, and which rows are finished: those that break none."""
         with np.errstate(all="ignore"):
             rows = self._rotate(problems)
             ceiling = self._ceiling(rows)
@@ -97,7 +97,9 @@ class Spectral:
                 steps[over], highest[over] = self._spend_budget(
                     take(rows, over), z[over], ceiling[over], problems.budget[over]
                 )
-        return (steps * problems.sign[:, None]) @ self.vectors.T, highest
+        steps = (steps * problems.sign[:, None]) @ self.vectors.T
+        inside = self.gaussian.inside(problems, steps)
+        return Solution(steps, highest, proven=inside.copy()), inside
 
     def _split(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(c, ρ²): the part of each row's σ that a step can change, and the square of the rest."""

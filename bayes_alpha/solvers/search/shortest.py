@@ -71,8 +71,8 @@ class Shortest:
         mcse = None
         if self.belief.normal is not None and self.optimiser is not None:
             z = np.tile(ndtri(self.alpha) + 1e-14, (len(task.X), 1))
-            points, reached, level, distance = self.optimiser.shortest(task.X, task.goal.sign, z, task.held)
-            probability, distance, mcse = ndtr(level), np.where(reached, distance, np.inf), np.zeros(z.shape)
+            points, attained, distance = self.optimiser.shortest(task.X, task.goal.sign, z, task.held)[:3]
+            probability, mcse = ndtr(attained), np.zeros(z.shape)
         else:
             points, distance, probability = self._approximate(task, ray.unit[:, None] * ray.direction)
         intensity = distance / np.where(unit > 0, unit, np.nan)[:, None]
@@ -158,7 +158,7 @@ class Shortest:
             return judge.success(optimum(at, z), task.goal.take(at))[0]
 
         n = len(task.X)
-        start = optimiser.shortest(task.X, sign, np.full((n, 1), -np.inf), task.held).level
+        start = optimiser.shortest(task.X, sign, np.full((n, 1), -np.inf), task.held).attained
         start = np.nan_to_num(start).clip(-1e6, LEVELS[-1])
         # The first level, below any row's own, stands for the row as it is.
         levels = np.r_[-1e6, LEVELS[ndtri(self.alpha.min()) - 1.3 <= LEVELS]]
