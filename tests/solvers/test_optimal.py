@@ -380,6 +380,27 @@ def test_mixed_problems_are_near_exhaustive_search(norm, smooth):
 
 
 @each_norm
+@pytest.mark.parametrize("smooth", [0, 2])
+def test_the_columns_of_a_switch_may_lie_anywhere(norm, smooth):
+    # Column j of the scattered problem is column order[j] of the plain one. No switch owns two neighbours.
+    # The numeric columns keep their order, on which the local search depends.
+    order = np.array([5, 8, 0, 3, 6, 1, 7, 4, 2] if not smooth else [7, 10, 0, 5, 1, 8, 2, 9, 6, 3, 4])
+    place, switched_on = np.argsort(order), 0
+    for seed in range(12):
+        mean, cov, space, X, z = mixed_problem(seed, norm, smooth)
+        switches = tuple(Switch(place[s.columns], place[s.owned], s.cost) for s in space.switches)
+        scattered = replace(
+            space, switches=switches, **{name: getattr(space, name)[order] for name in COLUMNS}
+        )
+        terms = np.r_[0, 1 + order]
+        steps = solve(mean[terms], Covariance(cov.factor[terms]), scattered, X[:, order], z)
+        np.testing.assert_allclose(steps.distance, solve(mean, cov, space, X, z).distance, rtol=1e-6)
+        assert not X[-1, space.switches[0].owned].any()
+        switched_on += steps.points[-1, switches[0].owned].any()
+    assert 0 < switched_on < 12  # a row with no indicator on may take a category, and may stay without
+
+
+@each_norm
 @pytest.mark.parametrize("dense_limit", [reduced.DENSE_LIMIT, 0])
 def test_most_convex_answers_are_proven_and_those_agree_with_cvxpy(norm, dense_limit, monkeypatch):
     monkeypatch.setattr(reduced, "DENSE_LIMIT", dense_limit)

@@ -36,7 +36,10 @@ class ReducedGaussian:
     @cached_property
     def index(self) -> np.ndarray | slice:
         """`columns`, as a slice where that saves a copy."""
-        return slice(None) if len(self.columns) == len(self.mean) - 1 else self.columns
+        all_in_order = (
+            len(self.columns) == len(self.mean) - 1 and (self.columns[1:] > self.columns[:-1]).all()
+        )
+        return slice(None) if all_in_order else self.columns
 
     @cached_property
     def slope(self) -> np.ndarray:
