@@ -121,8 +121,9 @@ def _best_number(p: LatticeProblem, state: State, sizes: Sizes, move: Move) -> M
         line = Line(state.moments.score, p.slope[j], state.moments.variance, state.cross[j], p.gram[j, j])
         # The cheapest value that reaches z is the origin or a crossing. The highest is the turn or an end.
         first, second = _crossings(line, p.z)
-        steps = (origin - x, first, second, _turning_point(line), -np.inf, np.inf)
-        for index in range(len(steps) if move.z_score < p.z else 3):
+        cheapest = (origin - x, first, second)
+        steps = (*cheapest, _turning_point(line), -np.inf, np.inf)
+        for index in range(len(steps) if move.z_score < p.z else len(cheapest)):
             if np.isnan(steps[index]):
                 continue
             ideal = min(max(x + steps[index], origin - room), origin + room)
