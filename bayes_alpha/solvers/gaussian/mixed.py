@@ -49,7 +49,7 @@ class Mixed:
         incumbents = _Incumbents(best, np.where(best.attained >= z, np.nan, best.attained), np.arange(len(z)))
         overshoot = np.zeros(len(z))
         for attempt in range(ROUNDS):
-            aimed = problems._replace(z=problems.z + overshoot)
+            aimed = problems._replace(z=problems.z + overshoot) if attempt else problems
             solution = self._complete(self.relaxed, aimed, best.points[incumbents.rows], feasible.indicators)
             relaxed = self._evaluate(problems, solution.x)
             if attempt == 0:
@@ -116,7 +116,7 @@ class Mixed:
         self, solver: Solver, problems: PointProblems, points: np.ndarray, fixed: np.ndarray
     ) -> Solution:
         """The optimum over the solver's columns, with the `fixed` ones as they are in `points`."""
-        if not fixed.any():
+        if not np.count_nonzero(fixed):
             return solver(problems)
         start = np.where(fixed, points, problems.X)
         budget = self.feasible.remaining(problems.budget, self.feasible.distance(problems.X, start))
@@ -175,5 +175,7 @@ class _Incumbents:
         """`Candidates.keep_better` for the open rows, with each winner's ceiling."""
         best, rows = self.best, self.rows
         gained = better(found.attained, found.distance, best.attained[rows], best.distance[rows], z)
-        best.put(winners := rows[gained], take(found, gained))
-        self.ceiling[winners] = ceiling[gained]
+        if np.count_nonzero(gained) < len(rows):
+            rows, found, ceiling = rows[gained], take(found, gained), ceiling[gained]
+        best.put(rows, found)
+        self.ceiling[rows] = ceiling

@@ -78,7 +78,7 @@ class Solution(NamedTuple):
     def confirmed(self, z_score: np.ndarray, z: np.ndarray) -> np.ndarray:
         """The proofs that the points' own z-scores bear out. A miss must be by more than `TOLERANCE`."""
         claims_z = np.isnan(self.ceiling)
-        if claims_z.all():
+        if np.count_nonzero(claims_z) == len(z):
             return self.proven & (z_score >= z)
         clear_miss = np.fmax(z_score, self.ceiling) < z - TOLERANCE * (1 + abs(z))
         return self.proven & np.where(claims_z, z_score >= z, clear_miss)

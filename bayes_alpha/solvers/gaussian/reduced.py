@@ -143,7 +143,8 @@ class ReducedGaussian:
         if problems.low is not None and problems.high is not None:
             low, high = problems.low[:, self.index], problems.high[:, self.index]
             moved = np.where(steps <= (low - start) / self.scale, low, moved)
-            moved = np.where(steps >= (high - start) / self.scale, high, moved).clip(low, high)
+            moved = np.where(steps >= (high - start) / self.scale, high, moved)
+            moved = np.minimum(np.maximum(moved, low), high)  # on one row, quicker than `clip`
         points = problems.X.copy()
         points[:, self.index] = np.where(moved == start, start, moved)
         return points
