@@ -7,6 +7,7 @@ with its imports, and with compiled code already on disk; warm is the next. Time
 """
 
 import argparse
+import copy
 import json
 import os
 import platform
@@ -63,6 +64,10 @@ class Inputs:
         return LogisticRegression().fit(*self.data)
 
     @cached_property
+    def models(self):
+        return [copy.deepcopy(self.model) for _ in range(50)]
+
+    @cached_property
     def result(self):
         return ba.solve(self.normal(), *self.queries, direction="projection")
 
@@ -104,7 +109,7 @@ CASES = {
         lambda i: ba.bootstrap(LinearSVC(), *i.data, draws=10, **QUIET),
         ("one SVM fit", lambda i: LinearSVC().fit(*i.data)),
     ),
-    "`from_models`, 50 models": (lambda i: ba.from_models([i.model] * 50), FIT),
+    "`from_models`, 50 models": (lambda i: ba.from_models(i.models), FIT, "models"),
     "`from_pymc`": (lambda i: ba.from_pymc(*i.pymc, inputs="X", score="score"), FIT, "pymc"),
     "`probability`, Gaussian": (lambda i: i.normal().probability(*i.queries), PRODUCT),
     "`probability`, 2,000 draws": (lambda i: i.sampled().probability(*i.queries), SCORES),

@@ -64,7 +64,7 @@ def standardised_logistic():
     return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
 
 
-def spambase(folder):
+def spambase(folder, *, as_floats=True):
     """The training and test sets of the paper, and a belief from the first."""
     X, y = table(folder, "spambase", "spam")
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=42, stratify=y)
@@ -215,11 +215,9 @@ def one_row(folder):
     for direction in ("projection", "optimal"):
         job = along_projection(belief, X, y, alpha=0.9, direction=direction)
         compare(f"One row, {direction}", job, "its Dataset", lambda: labelled(*form), "< 3", rounds=300)
-    for kind, row in (
-        ("floats", frame.iloc[[3]].astype(float)),
-        ("with two integer columns", frame.iloc[[3]]),
-    ):
-        job = along_projection(belief, row, y, alpha=0.9, direction="optimal")
+    for kind in "floats", "with two integer columns":
+        belief, frame, _ = spambase(folder, as_floats=kind == "floats")
+        job = along_projection(belief, frame.iloc[[3]], y, alpha=0.9, direction="optimal")
         compare(
             f"One row, optimal, DataFrame, {kind}",
             job,

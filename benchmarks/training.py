@@ -21,7 +21,8 @@ from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_limits
 
-from bayes_alpha.training import AdversarialClassifier, AdversarialRegressor, adversarial_path
+from bayes_alpha.training.estimators import AdversarialClassifier, AdversarialRegressor
+from bayes_alpha.training.path import adversarial_path
 
 try:
     from linadvtrain.classification import lin_advclasif

@@ -9,6 +9,8 @@ from scipy import sparse
 type Matrix = Any  # an ndarray or a SciPy CSR array; they share no type
 
 BLOCK_ELEMENTS = 2**22  # 32 MB of floats: enough to repay a call, and a small part of any machine's memory
+# A model's score is trusted to this share of the sum of its terms: eight roundings in single precision.
+SCORE_ROUNDING = 2.0**-21
 
 
 def blocks(n_rows: int, width: int, elements: int = BLOCK_ELEMENTS) -> Iterator[slice]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -28,22 +29,35 @@ class Draws(NamedTuple):
     weights: ModelWeights
 
 
+class _ByClass(type(Protocol)):  # type: ignore[misc]
+    """Remembers the verdict for each class, since `isinstance` of a protocol takes ten microseconds."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        verdicts = _VERDICTS.setdefault(type(instance), {})
+        if cls not in verdicts:
+            verdicts[cls] = super().__instancecheck__(instance)
+        return verdicts[cls]
+
+
+_VERDICTS: WeakKeyDictionary[type, dict[Any, bool]] = WeakKeyDictionary()
+
+
 @runtime_checkable
-class Gaussian(Protocol):
+class Gaussian(Protocol, metaclass=_ByClass):
     """Normally distributed coefficients."""
 
     def moments(self) -> Moments: ...
 
 
 @runtime_checkable
-class LinearDraws(Protocol):
+class LinearDraws(Protocol, metaclass=_ByClass):
     """A set of linear models."""
 
     def linear_draws(self) -> Draws: ...
 
 
 @runtime_checkable
-class Sample(Protocol):
+class Sample(Protocol, metaclass=_ByClass):
     """A set of models that vote, of which some can be set aside."""
 
     model_weights: ModelWeights
@@ -52,7 +66,7 @@ class Sample(Protocol):
 
 
 @runtime_checkable
-class Scored(Protocol):
+class Scored(Protocol, metaclass=_ByClass):
     """A set of models whose scores can be asked for, but not their slopes."""
 
     model_weights: ModelWeights
@@ -62,7 +76,7 @@ class Scored(Protocol):
 
 
 @runtime_checkable
-class Composite(Protocol):
+class Composite(Protocol, metaclass=_ByClass):
     """Made of other beliefs, whose probabilities add up with `weights`."""
 
     components: Sequence[Any]
@@ -72,7 +86,7 @@ class Composite(Protocol):
 
 
 @runtime_checkable
-class Mixed(Composite, Protocol):
+class Mixed(Composite, Protocol, metaclass=_ByClass):
     """A composite whose components are over its own columns, and have names."""
 
     @property
@@ -83,7 +97,7 @@ class Mixed(Composite, Protocol):
 
 
 @runtime_checkable
-class Transformed(Composite, Protocol):
+class Transformed(Composite, Protocol, metaclass=_ByClass):
     """A composite with one component, which is over other columns."""
 
     def features(self, rows: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +105,7 @@ class Transformed(Composite, Protocol):
 
 
 @runtime_checkable
-class Translatable(Protocol):
+class Translatable(Protocol, metaclass=_ByClass):
     """Able to take another encoding of the same features."""
 
     def expressed_in(self, schema: Schema, matrix: sparse.csr_array | None) -> Self:
@@ -99,7 +113,7 @@ class Translatable(Protocol):
 
 
 @runtime_checkable
-class Storable(Protocol):
+class Storable(Protocol, metaclass=_ByClass):
     """Able to be saved without pickle."""
 
     def stored(self) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -17,7 +17,7 @@ from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.weights import read_shares
 from bayes_alpha.evaluation.summary import summarise
 from bayes_alpha.evaluation.trial import GROUPS, Outcome, Trial
-from bayes_alpha.inference import gaussian
+from bayes_alpha.inference.asymptotic.gaussian import gaussian
 from bayes_alpha.inference.refit.refits import retrained
 from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models.losses import Squared

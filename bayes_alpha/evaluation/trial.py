@@ -14,7 +14,7 @@ from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.evaluation.judging import chosen_points
 from bayes_alpha.inference.refit.resampler import Resampler
-from bayes_alpha.models import read_model
+from bayes_alpha.models.reading import read_model
 from bayes_alpha.solvers import solve
 from bayes_alpha.solvers.result import STATUSES
 from bayes_alpha.tables.labels import Goal, read_labels

@@ -12,7 +12,8 @@ from bayes_alpha.beliefs.linear_draws import linear_belief
 from bayes_alpha.beliefs.scales import blend
 from bayes_alpha.beliefs.transformed import TransformedBelief
 from bayes_alpha.beliefs.weights import ModelWeights
-from bayes_alpha.models import FittedModel, Surrogate
+from bayes_alpha.models.fitted import FittedModel
+from bayes_alpha.models.surrogate import Surrogate
 from bayes_alpha.tables.schema import Schema
 
 

@@ -11,7 +11,7 @@ from scipy import linalg
 
 from bayes_alpha._util.arrays import blocks, dense
 from bayes_alpha._util.threads import threads_for
-from bayes_alpha.models import Surrogate
+from bayes_alpha.models.surrogate import Surrogate
 from bayes_alpha.tables.schema import standard_deviations
 
 CACHED_ELEMENTS = 2**24  # working rows up to 128 MB are kept; a longer table would double in memory

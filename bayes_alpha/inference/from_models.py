@@ -11,9 +11,9 @@ from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.weights import ModelWeights, read_shares
 from bayes_alpha.inference.assemble import belief_of
-from bayes_alpha.models import FittedModel, read_model
+from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.linear import linear_coefficients
-from bayes_alpha.models.reading import says_what_it_gives, says_what_it_takes
+from bayes_alpha.models.reading import read_model, says_what_it_gives, says_what_it_takes
 from bayes_alpha.tables.common import common_schema
 from bayes_alpha.tables.labels import require_same_classes
 from bayes_alpha.tables.probing import check_rows, with_domain

@@ -22,12 +22,12 @@ from bayes_alpha.beliefs.mixture import MixtureBelief
 from bayes_alpha.beliefs.transformed import TransformedBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.inference.pymc.from_pymc import CompiledScore
-from bayes_alpha.models import FittedModel, read_model
 from bayes_alpha.models.classifiers import Classifier
+from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.formulas import Columns
 from bayes_alpha.models.pipelines import Preprocessing
 from bayes_alpha.models.predictors import Predictor
-from bayes_alpha.models.reading import says_what_it_gives
+from bayes_alpha.models.reading import read_model, says_what_it_gives
 from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.schema import Schema
 

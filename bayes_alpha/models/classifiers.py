@@ -1,6 +1,7 @@
 """Models whose `predict` gives labels: classifiers, and detectors of anomalies."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,8 @@ SMALLEST_CHANCE = 1e-300
 
 def known_classes(model: Any) -> np.ndarray | None:
     """The labels that a model says it gives."""
-    if estimator_type(model) == "outlier_detector":
-        return np.array([-1, 1])
-    classes = getattr(model, "classes_", None)
-    if classes is None:
-        return None
+    if (classes := getattr(model, "classes_", None)) is None:
+        return np.array([-1, 1]) if estimator_type(model) == "outlier_detector" else None
     if np.ndim(classes[0]) or getattr(model, "multilabel_", False):
         raise UnsupportedModel("This classifier has several outputs. Fit one for the output that decides.")
     if len(classes) < 2:
@@ -45,11 +43,11 @@ class Classifier(FittedModel):
             Logit().cut(threshold)
         return cls(model, classes, threshold)
 
-    @property
+    @cached_property
     def _has_margins(self) -> bool:
         """Whether `decision_function` gives a score a class, and not one for each pair of classes."""
-        pairwise = getattr(flat_steps(self.model)[-1], "decision_function_shape", None) == "ovo"
-        return hasattr(self.model, "decision_function") and not (pairwise and len(self.classes) > 2)
+        shape = len(self.classes) > 2 and getattr(flat_steps(self.model)[-1], "decision_function_shape", None)
+        return hasattr(self.model, "decision_function") and shape != "ovo"
 
     @property
     def expected_cut(self) -> float:

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
+from bayes_alpha._util.arguments import is_number
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.models.boosters import needs_pandas
 from bayes_alpha.models.columns import declared_columns, declared_schema, schema_for, training_table
@@ -91,10 +94,35 @@ class FittedModel(ABC):
         schema = declared_schema(self.model)
         # Ones, which more transformations accept than zeros; and each feature's first category.
         values = 1.0 * schema.is_number[None, : schema.size]
-        tolerant = with_tolerances(schema, self.strict_scores, values)
+        tolerant = with_tolerances(schema, self.strict_scores, values, column_groups(self.model, schema.size))
         if self.decisions(tolerant.table(values))[0] == NO_DECISION:
             raise ValueError(
                 f"This {type(self.model).__name__} refuses a row that was made up from what it says of its "
                 "columns. Pass some of its rows as X."
             )
         return tolerant, values
+
+
+def is_statsmodels(model: Any) -> bool:
+    return type(model).__module__.startswith("statsmodels")
+
+
+def checked_model(model: Any, threshold: Any) -> Any:
+    """The model, once it is seen to be fitted. A model's own `predict_proba` stands for the model."""
+    if threshold is not None and not is_number(threshold):
+        raise ValueError(f"threshold must be one number, not {threshold!r}.")
+    if getattr(model, "__name__", "") in ("predict", "predict_proba"):
+        model = getattr(model, "__self__", model)
+    name = type(model).__name__
+    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+        raise UnsupportedModel(
+            f"Expected a fitted scikit-learn or statsmodels model, or another with predict, not {name}."
+        )
+    if is_statsmodels(model) and not hasattr(model, "params"):
+        raise ValueError(f"This {name} is not fitted. Pass the result of its fit().")
+    try:
+        if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
+            check_is_fitted(model)
+    except NotFittedError:
+        raise NotFittedError(f"This {name} is not fitted. Call its fit(X, y) first.") from None
+    return model

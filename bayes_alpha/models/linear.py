@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from bayes_alpha._util.arrays import BLOCK_ELEMENTS, Matrix, dense, evenly_spaced, row_scores
+from bayes_alpha._util.arrays import BLOCK_ELEMENTS, SCORE_ROUNDING, Matrix, dense, evenly_spaced, row_scores
 from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.columns import declared_columns
 from bayes_alpha.models.fitted import FittedModel, UnsupportedModel, decide
@@ -14,8 +14,6 @@ from bayes_alpha.models.pipelines import decides_as_documented
 from bayes_alpha.tables.probing import affine_map, check_rows
 from bayes_alpha.tables.schema import Schema
 
-# A score is trusted to this share of the sum of its terms: eight times the rounding of single precision.
-ROUNDING = 2.0**-21
 BOUNDARY_ROWS = 16  # are moved onto the boundary; a wrong cut-off shows in each, and a bend in most
 SHUFFLED_ROWS = 2000  # recombined rows stand in for those where no number can move the score
 SCAN = np.linspace(0, 1, 65)  # a prediction costs about the same for 65 rows as for one
@@ -36,6 +34,8 @@ def linear_coefficients(fitted: FittedModel, schema: Schema, values: Matrix) -> 
     )
     if has_slopes:  # probing takes a prediction for each feature, which a wide model cannot afford
         coefficients = own_coefficients(model)
+        if isinstance(fitted, Classifier) and fitted.threshold is None and decides_as_documented(model):
+            return coefficients  # its `predict` is scikit-learn's own comparison of these very scores
     elif (
         matrix := affine_map(schema, lambda rows: fitted.linear_score(fitted.prepared(rows)), values)
     ) is not None:
@@ -67,7 +67,7 @@ def agrees(coefficients: np.ndarray, fitted: FittedModel, schema: Schema, values
     encoded = schema.encode(points)
     scores = row_scores(encoded, coefficients)
     lead = np.abs(scores[:, 0]) if len(coefficients) == 1 else np.diff(np.sort(scores))[:, -1]
-    is_clear = lead >= ROUNDING / 2 * _terms(coefficients, encoded)
+    is_clear = lead >= SCORE_ROUNDING / 2 * _terms(coefficients, encoded)
     return bool((decide(scores) == _decisions(fitted, schema, points, values))[is_clear].all())
 
 
@@ -98,7 +98,7 @@ def _either_side(coefficients: np.ndarray, schema: Schema, rows: np.ndarray) -> 
     steps = _unit_steps(leads[:, 1:], schema, rows)
     moves = np.isfinite(steps).all(axis=1)
     on = (rows - (leads[:, 0] + np.vecdot(encoded, leads[:, 1:]))[:, None] * steps)[moves]
-    beside = ROUNDING * _terms(coefficients, schema.encode(on))[:, None] * steps[moves]
+    beside = SCORE_ROUNDING * _terms(coefficients, schema.encode(on))[:, None] * steps[moves]
     return np.vstack([on - beside, on + beside])
 
 
@@ -116,7 +116,7 @@ def _own_cut(coefficients: np.ndarray, fitted: FittedModel, schema: Schema, valu
         if not first:
             return None
         low, high = tried[first - 1 : first + 1]
-        if high - low < ROUNDING / len(SCAN) * (size + abs(high)):
+        if high - low < SCORE_ROUNDING / len(SCAN) * (size + abs(high)):
             return float(high)
         tried = low + SCAN * (high - low)
 

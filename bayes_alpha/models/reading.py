@@ -3,17 +3,14 @@
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
-from bayes_alpha._util.arguments import is_number
 from bayes_alpha.models.classifiers import Classifier, known_classes
 from bayes_alpha.models.columns import declared_columns
-from bayes_alpha.models.fitted import FittedModel, UnsupportedModel
+from bayes_alpha.models.fitted import FittedModel, checked_model, is_statsmodels
 from bayes_alpha.models.pipelines import estimator_type
 from bayes_alpha.models.predictors import read_predictor, read_regressor
 from bayes_alpha.models.scikit import read_scikit
-from bayes_alpha.models.stats import StatsmodelsModel, is_statsmodels, read_statsmodels
+from bayes_alpha.models.stats import StatsmodelsModel, read_statsmodels
 from bayes_alpha.models.surrogate import Surrogate
 
 
@@ -24,7 +21,7 @@ def read_model(
 
     One that does not say what it gives is tried on the rows `X`, and takes the `classes` if they fit.
     """
-    model = _checked(model, threshold)
+    model = checked_model(model, threshold)
     if is_statsmodels(model):
         return StatsmodelsModel.of(model, threshold)
     if estimator_type(model) == "regressor":
@@ -36,13 +33,13 @@ def read_model(
 
 def says_what_it_gives(model: Any) -> bool:
     """Whether a model's classes can be known without trying it."""
-    model = _checked(model, None)
+    model = checked_model(model, None)
     return is_statsmodels(model) or estimator_type(model) == "regressor" or known_classes(model) is not None
 
 
 def says_what_it_takes(model: Any) -> bool:
     """Whether a model's columns can be known without a table."""
-    model = _checked(model, None)
+    model = checked_model(model, None)
     return is_statsmodels(model) or declared_columns(model)[1] is not None
 
 
@@ -50,30 +47,9 @@ def read_surrogate(
     model: Any, X: Any, y: Any, *, threshold: float | None = None, sample_weight: Any = None
 ) -> Surrogate:
     """A fitted linear model's objective, together with the data that it was fitted on."""
-    model = _checked(model, threshold)
+    model = checked_model(model, threshold)
     if not is_statsmodels(model):
         return read_scikit(model, X, y, threshold, sample_weight)
     if sample_weight is not None:
         raise ValueError("A statsmodels model carries its own weights. Leave sample_weight out.")
     return read_statsmodels(model, X, y, threshold)
-
-
-def _checked(model: Any, threshold: Any) -> Any:
-    """The model, once it is seen to be fitted. A model's own `predict_proba` stands for the model."""
-    if threshold is not None and not is_number(threshold):
-        raise ValueError(f"threshold must be one number, not {threshold!r}.")
-    if getattr(model, "__name__", "") in ("predict", "predict_proba"):
-        model = getattr(model, "__self__", model)
-    name = type(model).__name__
-    if isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
-        raise UnsupportedModel(
-            f"Expected a fitted scikit-learn or statsmodels model, or another with predict, not {name}."
-        )
-    if is_statsmodels(model) and not hasattr(model, "params"):
-        raise ValueError(f"This {name} is not fitted. Pass the result of its fit().")
-    try:
-        if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
-            check_is_fitted(model)
-    except NotFittedError:
-        raise NotFittedError(f"This {name} is not fitted. Call its fit(X, y) first.") from None
-    return model

@@ -37,10 +37,6 @@ LOSSES: dict[str, Loss] = {
 }
 
 
-def is_statsmodels(model: Any) -> bool:
-    return type(model).__module__.startswith("statsmodels")
-
-
 @dataclass(frozen=True, eq=False)
 class StatsmodelsModel(Predictor):
     """Results that decide by their own `predict`. `order` (K,) puts their classes in rising order."""

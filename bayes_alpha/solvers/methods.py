@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_alpha.beliefs.structure import draws_of, gaussian_of
-from bayes_alpha.solvers import cone
 from bayes_alpha.solvers.candidates import Candidates, better, take
-from bayes_alpha.solvers.ray import along
 from bayes_alpha.solvers.request import Request, RowBlock
-from bayes_alpha.solvers.search import propose as search
 from bayes_alpha.solvers.verify import verify
 
 
@@ -31,16 +29,25 @@ def _is_gaussian(request: Request) -> bool:
     return gaussian_of(request.belief) is not None
 
 
+def _is_draws(request: Request) -> bool:
+    return draws_of(request.belief) is not None
+
+
+def _in(module: str, function: str) -> Callable[..., Any]:
+    """A function of a module in this folder, which is imported only if a request comes to need it."""
+    return lambda *arguments: getattr(import_module(f"bayes_alpha.solvers.{module}"), function)(*arguments)
+
+
 METHODS = (
-    Method("closed form", lambda r: _is_straight_ray(r) and _is_gaussian(r), along.by_closed_form),
     Method(
-        "breakpoints", lambda r: _is_straight_ray(r) and draws_of(r.belief) is not None, along.by_breakpoints
+        "closed form", lambda r: _is_straight_ray(r) and _is_gaussian(r), _in("ray.along", "by_closed_form")
     ),
-    Method("scan", lambda r: not r.is_optimal, along.by_scan),
-    Method("cone program", lambda r: _is_gaussian(r) and not r.feasible.is_discrete, cone.propose),
-    Method("branch and bound", _is_gaussian, cone.propose),
-    Method("gaussian path", search.has_gaussian_path, search.propose),
-    Method("local search", lambda _: True, search.propose),
+    Method("breakpoints", lambda r: _is_straight_ray(r) and _is_draws(r), _in("ray.along", "by_breakpoints")),
+    Method("scan", lambda r: not r.is_optimal, _in("ray.scan", "propose")),
+    Method("cone program", lambda r: _is_gaussian(r) and not r.feasible.is_discrete, _in("cone", "propose")),
+    Method("branch and bound", _is_gaussian, _in("cone", "propose")),
+    Method("gaussian path", _in("search.propose", "has_gaussian_path"), _in("search.propose", "propose")),
+    Method("local search", lambda _: True, _in("search.propose", "propose")),
 )
 
 

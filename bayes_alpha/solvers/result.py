@@ -30,7 +30,8 @@ def dataset(
     if "x_adv" in variables:
         rows |= {f"{EXACT}{j}": ("row", column, {}) for j, column in table.exact.items()}
     axes = [_axis(*rows.pop("row")), *_shared_axes(layout, tuple(alpha.tolist()), tuple(parts))]
-    coords = {name: variable.copy(deep=False) for name, variable, _ in axes} | rows
+    coords = {name: variable.copy(deep=False) for name, variable, _ in axes}
+    coords |= {name: xr.Variable(*description) for name, description in rows.items()}
     labelled = {
         name: xr.Variable(DIMENSIONS.get(name, ("row", "alpha")), data, fastpath=True)
         for name, data in variables.items()
@@ -40,7 +41,9 @@ def dataset(
         if hasattr(variables["x_adv"], "nnz"):  # netCDF holds the zeros, and `to_frame` drops them again
             labelled["x_adv"].attrs["sparse"] = 1
             labelled["x_adv"].encoding["zlib"] = True
-    return xr.Dataset(labelled, xr.Coordinates(coords, {name: index for name, _, index in axes}), attrs)
+    # The public constructor aligns and merges what is aligned already, which costs as much as solving a row.
+    indexes: dict[Any, xr.Index] = {name: index for name, _, index in axes}
+    return xr.Dataset._construct_direct({**labelled, **coords}, set(coords), attrs=attrs, indexes=indexes)
 
 
 def _axis(name: str, values: np.ndarray, attrs: dict | None = None) -> tuple[str, xr.Variable, xr.Index]:

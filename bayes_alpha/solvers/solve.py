@@ -11,7 +11,7 @@ from bayes_alpha._util.arrays import Matrix, dense
 from bayes_alpha._util.threads import threads_for
 from bayes_alpha.beliefs.base import Belief, require_belief
 from bayes_alpha.beliefs.frozen import remembered, replaced
-from bayes_alpha.beliefs.structure import parts_of, samples
+from bayes_alpha.beliefs.structure import gaussian_of, parts_of, samples
 from bayes_alpha.solvers.blockwise import require_room, solve_blocks
 from bayes_alpha.solvers.constraints import Constraints, feasible_set
 from bayes_alpha.solvers.guides import guide_for
@@ -21,6 +21,8 @@ from bayes_alpha.solvers.request import Request
 from bayes_alpha.solvers.result import dataset
 from bayes_alpha.tables.labels import read_goal
 from bayes_alpha.tables.rows import Rows, as_table, checked_finite, numbers
+
+RAY_PASSES, SEARCH_PASSES = 4, 100  # about how often a method multiplies each row with the belief
 
 
 def solve(
@@ -90,7 +92,7 @@ def solve(
     rows = belief.schema.read(X, check=False)
     n, kind = rows.values.shape[0], direction if isinstance(direction, str) else "given"
     require_room(rows, len(levels), kind, points=points)
-    with threads_for(_multiplications(belief, n)):
+    with threads_for(_multiplications(belief, n, is_optimal=kind == "optimal")):
         checked_finite(rows, belief.schema.missing)
         goal = read_goal(belief.classes, n, y, target)
         feasible = feasible_set(constraints, belief.schema, rows, norm, scale, optimal=kind == "optimal")
@@ -105,10 +107,13 @@ def solve(
     return dataset(variables, rows, levels, list(parts_of(belief)), attrs)
 
 
-def _multiplications(belief: Belief, n_rows: int) -> float:
-    """Roughly, of the largest product that a solve makes."""
-    k, models = belief.schema.width, _models(belief)
-    return k * (k * k + n_rows * max(k, models))
+def _multiplications(belief: Belief, n_rows: int, *, is_optimal: bool) -> float:
+    """Roughly, in a solve's products with the belief."""
+    k, passes = (
+        belief.schema.width,
+        SEARCH_PASSES if is_optimal and gaussian_of(belief) is None else RAY_PASSES,
+    )
+    return k * (k * k + passes * n_rows * max(k, _models(belief)))
 
 
 @remembered

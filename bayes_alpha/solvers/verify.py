@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from bayes_alpha._util.arrays import SCORE_ROUNDING
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.structure import gaussian_of, has_real_models, parts_of
-from bayes_alpha.models.linear import ROUNDING
 from bayes_alpha.solvers.candidates import Candidates, take
 from bayes_alpha.solvers.feasible import FeasibleSet, length
 from bayes_alpha.solvers.judging import Judge, final_judge
@@ -20,7 +20,7 @@ from bayes_alpha.solvers.rescale import LONGER, rescale_to_level, step_path
 LAST_DIGIT = 1e-12  # to which probabilities are rounded
 # As shares of a score's terms: twice the distance from a boundary at which a model's structure was checked,
 # and twice what a cast to single precision can take.
-FOR_A_MODEL, FOR_A_CAST = 2 * ROUNDING, 2.0**-23
+FOR_A_MODEL, FOR_A_CAST = 2 * SCORE_ROUNDING, 2.0**-23
 MOST_ROOM = 1e-3  # standard deviations; a column with a huge offset has no single precision worth serving
 
 

@@ -3,17 +3,14 @@
 After Antônio H. Ribeiro's talk "Adversarial training in linear regression" (2022).
 """
 
-from bayes_alpha.training.estimators import AdversarialClassifier, AdversarialRegressor, MinNormRegressor
-from bayes_alpha.training.fitting import SeparationWarning
-from bayes_alpha.training.path import adversarial_path
-from bayes_alpha.training.risk import adversarial_risk, worst_case
+import lazy_loader
 
-__all__ = [
-    "AdversarialClassifier",
-    "AdversarialRegressor",
-    "MinNormRegressor",
-    "SeparationWarning",
-    "adversarial_path",
-    "adversarial_risk",
-    "worst_case",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "estimators": ["AdversarialClassifier", "AdversarialRegressor", "MinNormRegressor"],
+        "fitting": ["SeparationWarning"],
+        "path": ["adversarial_path"],
+        "risk": ["adversarial_risk", "worst_case"],
+    },
+)

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.models.classifiers import known_classes
+from bayes_alpha.models.classifiers import Classifier, known_classes
+from bayes_alpha.models.fitted import checked_model
 from bayes_alpha.models.linear import bare_linear
 from bayes_alpha.models.predictors import read_regressor
-from bayes_alpha.models.reading import read_model, says_what_it_gives
 from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import read_labels
 from bayes_alpha.training.losses import AttackedLoss, LogisticLoss, SquaredLoss
@@ -40,8 +40,9 @@ class Scores(NamedTuple):
 
 def model_scores(model: Any, X: Any) -> Scores:
     """Read a fitted scikit-learn regressor with one output, or classifier with two classes."""
-    is_classifier = says_what_it_gives(model) and known_classes(model) is not None
-    fitted = read_model(model) if is_classifier else read_regressor(model, 0.0)
+    model = checked_model(model, None)
+    is_classifier = known_classes(model) is not None
+    fitted = Classifier.of(model, None) if is_classifier else read_regressor(model, 0.0)
     coefficients, rows = bare_linear(fitted, X)
     return Scores(
         coefficients, rows, np.ones(rows.shape[1], dtype=bool), fitted.classes if is_classifier else None

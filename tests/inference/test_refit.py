@@ -15,7 +15,7 @@ from bayes_alpha.inference.newton import own_objective
 from bayes_alpha.inference.refit.batched import Refitter, resampled_batch
 from bayes_alpha.inference.refit.refits import batch_refits, batchable
 from bayes_alpha.inference.refit.resampler import Resampler
-from bayes_alpha.models import read_surrogate
+from bayes_alpha.models.reading import read_surrogate
 from tests import data, synthetic
 
 TIGHT = {"solver": "newton-cholesky", "tol": 1e-10}

@@ -12,12 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from bayes_alpha.training import (
-    AdversarialClassifier,
-    AdversarialRegressor,
-    MinNormRegressor,
-    SeparationWarning,
-)
+from bayes_alpha.training.estimators import AdversarialClassifier, AdversarialRegressor, MinNormRegressor
+from bayes_alpha.training.fitting import SeparationWarning
 from tests.training.reference import classification, dual, minimise, regression
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::bayes_alpha.training.SeparationWarning")

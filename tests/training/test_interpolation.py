@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from bayes_alpha.training import AdversarialRegressor, MinNormRegressor, adversarial_path
+from bayes_alpha.training.estimators import AdversarialRegressor, MinNormRegressor
+from bayes_alpha.training.path import adversarial_path
 from tests.training.reference import NORMS, dual, least_norm, minimum, regression
 
 pytestmark = pytest.mark.filterwarnings("error")

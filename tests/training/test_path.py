@@ -7,12 +7,9 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes
 
 from bayes_alpha.plots.paths import regularization_path
-from bayes_alpha.training import (
-    AdversarialClassifier,
-    AdversarialRegressor,
-    SeparationWarning,
-    adversarial_path,
-)
+from bayes_alpha.training.estimators import AdversarialClassifier, AdversarialRegressor
+from bayes_alpha.training.fitting import SeparationWarning
+from bayes_alpha.training.path import adversarial_path
 from tests.training.reference import classification, objective, regression
 
 

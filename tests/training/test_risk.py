@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from bayes_alpha.beliefs import GaussianBelief, SampledBelief
 from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.tables.schema import Schema
-from bayes_alpha.training import AdversarialClassifier, adversarial_risk, worst_case
+from bayes_alpha.training.estimators import AdversarialClassifier
+from bayes_alpha.training.risk import adversarial_risk, worst_case
 from tests.training.reference import NORMS, classification, minimise, regression
 
 CORNERS = np.array(list(itertools.product([-1, 1], repeat=4)))

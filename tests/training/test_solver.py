@@ -8,7 +8,8 @@ from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 
-from bayes_alpha.training import AdversarialClassifier, AdversarialRegressor, adversarial_path
+from bayes_alpha.training.estimators import AdversarialClassifier, AdversarialRegressor
+from bayes_alpha.training.path import adversarial_path
 from tests import data
 from tests.training.reference import NORMS, classification, minimum, objective, regression
 

@@ -8,8 +8,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.newton import newton, own_objective
-from bayes_alpha.models import Surrogate
-from bayes_alpha.models.surrogate import NO_PENALTY, reaches_minimum, solver_does_better
+from bayes_alpha.models.surrogate import NO_PENALTY, Surrogate, reaches_minimum, solver_does_better
 
 # The limits of a sound closed form, which docs/diagnostics.md explains.
 MOST_SCORE_ERROR = 0.8

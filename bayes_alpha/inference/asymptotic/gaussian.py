@@ -22,7 +22,8 @@ from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.shrinkage import defender_moments
 from bayes_alpha.inference.asymptotic.stabilised import solver_noise, stabilised_fit
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.models import UnsupportedModel, read_surrogate
+from bayes_alpha.models.fitted import UnsupportedModel
+from bayes_alpha.models.reading import read_surrogate
 from bayes_alpha.models.surrogate import NO_PENALTY
 
 # Parameters. The dense route's decompositions take about a second at the first, and several at the second.

@@ -8,8 +8,8 @@ from scipy import linalg
 
 from bayes_alpha.beliefs.covariance import square_root
 from bayes_alpha.inference.fit_problem import FitProblem, cholesky
-from bayes_alpha.models import Surrogate
 from bayes_alpha.models.losses import Classification
+from bayes_alpha.models.surrogate import Surrogate
 
 MOST_LEVERAGE = (
     0.9  # beyond this one row fixes a coefficient, and a linear step no longer describes its removal

@@ -27,7 +27,7 @@ from bayes_alpha.inference.pymc.convergence import convergence
 from bayes_alpha.inference.pymc.trace import build_trace
 from bayes_alpha.inference.pymc.whitening import gaussian_fit
 from bayes_alpha.inference.refit.simulation import add_missing_variance, simulated_defenders
-from bayes_alpha.models import read_surrogate
+from bayes_alpha.models.reading import read_surrogate
 
 MOST_PARAMETERS = 2048  # the dense whitening and each draw's refit grow with its square
 ATTEMPTS = 3  # each doubles the draws, and a sampler that fails at four times needs the user

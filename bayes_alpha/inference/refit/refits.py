@@ -20,8 +20,9 @@ from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.newton import newton, own_objective
 from bayes_alpha.inference.refit.batched import Refitter, batches, resampled_batch
 from bayes_alpha.inference.refit.resampler import Resampler, sample_parameters
-from bayes_alpha.models import FittedModel, read_model, read_surrogate
+from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.linear import linear_coefficients
+from bayes_alpha.models.reading import read_model, read_surrogate
 from bayes_alpha.models.scikit import balances_classes, is_one_fit
 from bayes_alpha.models.surrogate import NO_PENALTY, reaches_minimum
 from bayes_alpha.tables.probing import with_domain

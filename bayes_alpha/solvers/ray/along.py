@@ -10,7 +10,6 @@ from bayes_alpha.solvers.crossing import Crossing
 from bayes_alpha.solvers.feasible import FeasibleSet, length
 from bayes_alpha.solvers.ray.closed_form import closed_form
 from bayes_alpha.solvers.ray.projection import Ray, projection
-from bayes_alpha.solvers.ray.scan import scan
 from bayes_alpha.solvers.request import Request, RowBlock
 from bayes_alpha.solvers.verify import needs_evaluation
 
@@ -20,7 +19,7 @@ type Box = tuple[np.ndarray, np.ndarray] | None
 def by_closed_form(request: Request, block: RowBlock) -> Candidates:
     moments = gaussian_of(request.belief)
     assert moments is not None
-    return _along(
+    return along_ray(
         request,
         block,
         lambda ray, limits: closed_form(moments, block, ray.direction, request.alpha, limits),
@@ -34,7 +33,7 @@ def by_breakpoints(request: Request, block: RowBlock) -> Candidates:
     draws = draws_of(request.belief)
     assert draws is not None
 
-    return _along(
+    return along_ray(
         request,
         block,
         lambda ray, limits: breakpoints(draws, block, ray.direction, request.alpha, limits),
@@ -42,11 +41,7 @@ def by_breakpoints(request: Request, block: RowBlock) -> Candidates:
     )
 
 
-def by_scan(request: Request, block: RowBlock) -> Candidates:
-    return _along(request, block, lambda ray, limits: scan(request, block, ray, limits), is_exact=False)
-
-
-def _along(
+def along_ray(
     request: Request, block: RowBlock, cross: Callable[[Ray, np.ndarray | None], Crossing], *, is_exact: bool
 ) -> Candidates:
     """The candidates at the t that `cross` finds on each row's ray, within the limits that it is given."""

@@ -1,5 +1,7 @@
 """The intensity for any belief: scan both sides of a ray, and bisect the first step that reaches α."""
 
+from functools import partial
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -7,10 +9,11 @@ from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.mixture import DIGITS
 from bayes_alpha.beliefs.protocols import Mixed
 from bayes_alpha.beliefs.structure import gaussian_of, weighted_parts
-from bayes_alpha.solvers.candidates import better, take
+from bayes_alpha.solvers.candidates import Candidates, better, take
 from bayes_alpha.solvers.crossing import Crossing, Curve, first_crossing
 from bayes_alpha.solvers.differences import DifferenceSteps
 from bayes_alpha.solvers.feasible import FeasibleSet, length
+from bayes_alpha.solvers.ray.along import along_ray
 from bayes_alpha.solvers.ray.closed_form import score_line
 from bayes_alpha.solvers.ray.projection import Ray
 from bayes_alpha.solvers.request import Request, RowBlock
@@ -23,7 +26,11 @@ SHORTEST = (
 )
 
 
-def scan(request: Request, block: RowBlock, ray: Ray, limits: np.ndarray | None) -> Crossing:
+def propose(request: Request, block: RowBlock) -> Candidates:
+    return along_ray(request, block, partial(_scan, request, block), is_exact=False)
+
+
+def _scan(request: Request, block: RowBlock, ray: Ray, limits: np.ndarray | None) -> Crossing:
     """The crossing of least |t|, trying the side of δ₀ first."""
     belief, feasible, alpha = request.belief, request.feasible, request.alpha
     if feasible.whole.any():
