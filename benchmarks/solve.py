@@ -67,6 +67,7 @@ def standardised_logistic():
 def spambase(folder, *, as_floats=True):
     """The training and test sets of the paper, and a belief from the first."""
     X, y = table(folder, "spambase", "spam")
+    X = X.astype(float) if as_floats else X
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=42, stratify=y)
     belief = ba.gaussian(standardised_logistic().fit(X_train, y_train), X_train, y_train)
     return belief, X_test, y_test

@@ -44,6 +44,7 @@ def run(script, arguments, monkeypatch):
     runpy.run_path(str(ROOT / "examples" / f"{script}.py"), run_name="__main__")
 
 
+@pytest.mark.xdist_group("manual")  # with the released manual, so that one worker compiles their sampler
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_and_shows_something(page, capsys):
     exec(compile("\n".join(BLOCK.findall(page.read_text())), page.name, "exec"), {"__name__": "page"})
@@ -60,7 +61,9 @@ def test_every_example_is_listed():
     assert {script.stem for script in ROOT.glob("examples/*.py")} == {*EXAMPLES, "spam_data"}
 
 
-@pytest.mark.parametrize("script", EXAMPLES)
+@pytest.mark.parametrize(
+    "script", [pytest.param(name, marks=[pytest.mark.slow] * ("pymc" in name)) for name in EXAMPLES]
+)
 def test_an_example_runs_without_data(script, monkeypatch, capsys):
     arguments, printed, pictures = EXAMPLES[script]
     run(script, arguments, monkeypatch)
@@ -68,6 +71,7 @@ def test_an_example_runs_without_data(script, monkeypatch, capsys):
     assert len(list(Path().glob("figures/*.png"))) == pictures
 
 
+@pytest.mark.slow
 def test_the_spambase_example_prints_the_papers_figures(monkeypatch, capsys):
     run("spambase", [data.path("spambase.csv.gz"), "--draws", 300], monkeypatch)
     printed = capsys.readouterr().out

@@ -17,7 +17,7 @@ import bayes_alpha as ba
 from bayes_alpha._util.threads import one_blas_thread, quiet
 from tests import synthetic
 
-X, y = synthetic.logistic(300, 3)
+X, y = synthetic.logistic(300, 1)
 BELIEF = ba.GaussianBelief([0.0, 1.0], np.eye(2))
 
 
@@ -71,10 +71,11 @@ def test_small_work_runs_on_one_blas_thread():
             return np.ones(len(rows)), np.zeros(len(rows))
 
     with threadpool_limits(2, "blas"):
-        ba.solve(Watching(3), X[:2], 0, direction=X[:2])
+        ba.solve(Watching(1), X[:2], 0, direction=X[:2])
     assert seen == {1}
 
 
+@pytest.mark.xdist_group("pymc")
 def test_ctrl_c_during_sampling_is_an_interrupt(monkeypatch):
     import nutpie
 

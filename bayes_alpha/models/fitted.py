@@ -94,7 +94,9 @@ class FittedModel(ABC):
         schema = declared_schema(self.model)
         # Ones, which more transformations accept than zeros; and each feature's first category.
         values = 1.0 * schema.is_number[None, : schema.size]
-        tolerant = with_tolerances(schema, self.strict_scores, values, column_groups(self.model, schema.size))
+        groups = column_groups(self.model, schema.size)
+        groups[list(schema.categories)] = -1 - np.arange(len(schema.categories))  # each has its own levels
+        tolerant = with_tolerances(schema, self.strict_scores, values, groups)
         if self.decisions(tolerant.table(values))[0] == NO_DECISION:
             raise ValueError(
                 f"This {type(self.model).__name__} refuses a row that was made up from what it says of its "

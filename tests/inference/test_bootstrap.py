@@ -88,6 +88,7 @@ def test_sparse_rows_give_the_dense_answer():
     np.testing.assert_allclose(stored.draws, dense.draws, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_refits_and_backtests_on_a_cluster_equal_those_in_memory():
     def run(**options):
         belief = ba.bootstrap(LinearSVC(), X, y, draws=8, **QUIET, **options)

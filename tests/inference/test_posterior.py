@@ -47,6 +47,7 @@ def test_the_penalty_prior_gives_the_posterior_found_by_quadrature(share):
     assert_moments(ba.posterior(model, x, labels, sample_weight=weights, **PLAIN), *on_a_grid(log_density))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["Probit", "CLogLog"])
 def test_other_links_give_the_posterior_found_by_quadrature(link):
     x, labels = X[:40], y[:40, None]
@@ -117,7 +118,7 @@ def test_with_many_rows_it_agrees_with_the_closed_form(n_defender):
     np.testing.assert_allclose(ba.compare(beliefs, X[:50], y[:50], alpha=0.9).success_rate, 0.9, atol=0.04)
 
 
-@pytest.mark.parametrize("share", [0, 1])
+@pytest.mark.parametrize("share", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_several_classes_agree_with_the_closed_form(share):
     X, y = synthetic.classes(600, 2, 3)
     belief = ba.posterior(LogisticRegression(l1_ratio=share).fit(X, y), X, y, **QUICK)

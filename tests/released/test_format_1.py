@@ -52,6 +52,7 @@ def test_a_saved_result_gives_its_points():
     pd.testing.assert_frame_equal(points, pd.read_csv(FOLDER / "points.csv", index_col=0))
 
 
+@pytest.mark.xdist_group("manual")
 @pytest.mark.parametrize("page", PAGES)
 def test_the_released_manual_runs(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
