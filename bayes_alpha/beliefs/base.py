@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,11 @@ class Belief(Frozen, ABC):
                 Schema.numeric(len(features), features) if np.ndim(features) else Schema.numeric(features)
             )
         self.classes = read_classes(classes, max(np.size(classes), 2))
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "success" in vars(cls) and not cls.__module__.startswith("bayes_alpha."):
+            cls.success = _guarded(vars(cls)["success"])  # type: ignore[method-assign]
 
     @abstractmethod
     def success(self, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
@@ -130,6 +136,26 @@ class Belief(Frozen, ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.schema.size} features, classes {self.classes.tolist()}>"
+
+
+def _guarded(success: Any) -> Any:
+    """A user's own `success`, which gets a copy of the rows and whose answer is checked."""
+
+    @wraps(success)
+    def guarded(self: Belief, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
+        answer, shape = success(self, rows.copy(), goal), rows.shape[:1]
+        try:
+            probability, mcse = (np.asarray(each, dtype=float) for each in answer)
+            if probability.shape == shape and not ((probability < 0) | (probability > 1 + 1e-9)).any():
+                return probability, np.zeros(shape) + np.nan_to_num(mcse)
+        except (TypeError, ValueError):
+            pass
+        raise TypeError(
+            f"{type(self).__name__}.success must return a probability for each of its {shape[0]} rows, and "
+            "their Monte Carlo error, such as `probability, 0`."
+        )
+
+    return guarded
 
 
 def require_belief(belief: Any, caller: str) -> None:

@@ -9,9 +9,9 @@ from scipy import sparse
 from bayes_alpha._util.arrays import Matrix, blocks, dense
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.tables.asking import Transform, as_matrix, where_accepted
 from bayes_alpha.tables.common import table_for
 from bayes_alpha.tables.labels import Goal
-from bayes_alpha.tables.probing import Transform, as_matrix, where_accepted
 from bayes_alpha.tables.schema import Schema
 
 

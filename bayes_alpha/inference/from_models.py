@@ -16,8 +16,9 @@ from bayes_alpha.models.linear import linear_coefficients
 from bayes_alpha.models.reading import read_model, says_what_it_gives, says_what_it_takes
 from bayes_alpha.tables.common import common_schema
 from bayes_alpha.tables.labels import require_same_classes
-from bayes_alpha.tables.probing import check_rows, with_domain
+from bayes_alpha.tables.probes import check_rows
 from bayes_alpha.tables.schema import Schema
+from bayes_alpha.tables.tolerances import with_domain
 
 
 def from_models(models: Any, weights: Any = None, *, threshold: float | None = None, X: Any = None) -> Belief:

@@ -6,6 +6,7 @@ A pickle names its classes. An object of one that no longer exists is read as a 
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,12 @@ def load_pickled(path: str | os.PathLike) -> Belief:
     name = str(read_path(path))
     # joblib.load takes no other unpickler, so its two steps are repeated here.
     with open(name, "rb") as raw, numpy_pickle._validate_fileobject_and_memmap(raw, name) as (file, _):
-        belief = _renewed(_Unpickler(name, file, ensure_native_byte_order=True).load())
+        try:
+            belief = _renewed(_Unpickler(name, file, ensure_native_byte_order=True).load())
+        except (KeyError, EOFError, UnpicklingError) as error:
+            raise ValueError(
+                f"{name} is not a whole file of joblib.dump. For one of to_netcdf, use ba.load_belief."
+            ) from error
     require_belief(belief, "load_pickled")
     return belief
 

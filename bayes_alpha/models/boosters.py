@@ -1,5 +1,6 @@
 """What XGBoost, LightGBM and CatBoost say of their columns, without importing any of them."""
 
+import sys
 from typing import Any
 
 
@@ -9,8 +10,22 @@ def _library(model: Any) -> str | None:
     return next(iter(found & {"xgboost", "lightgbm", "catboost"}), None)
 
 
-def is_native_xgboost(model: Any) -> bool:
+def _is_native_xgboost(model: Any) -> bool:
     return _library(model) == "xgboost" and hasattr(model, "inplace_predict")
+
+
+def is_native_catboost(model: Any) -> bool:
+    """Its `predict` gives raw scores, although it may have `classes_`."""
+    return _library(model) == "catboost" and not hasattr(model, "score")
+
+
+def predict(model: Any, table: Any) -> Any:
+    """A model's `predict`, which for a native booster of classes gives their probabilities."""
+    if _is_native_xgboost(model):
+        return model.predict(sys.modules["xgboost"].DMatrix(table, enable_categorical=True))
+    if is_native_catboost(model) and len(model.classes_):
+        return model.predict(table, prediction_type="Probability")
+    return model.predict(table)
 
 
 def needs_pandas(model: Any) -> bool:
@@ -25,15 +40,23 @@ def columns(model: Any) -> tuple[list | None, int] | None:
             names, made_up = getattr(model, "booster_", model).feature_name(), "Column_{}"
         case "catboost":
             names, made_up = model.feature_names_, "{}"
-        case "xgboost" if is_native_xgboost(model):
+        case "xgboost" if _is_native_xgboost(model):
             return model.feature_names, model.num_features()
         case _:
             return None
     return (None if names == [made_up.format(j) for j in range(len(names))] else names), len(names)
 
 
-def categorical_columns(model: Any) -> list[int]:
-    """The positions of the columns that a fitted booster takes as categories. Any other object has none."""
+def categories(model: Any) -> dict[int, list]:
+    """The categories of each categorical column of a fitted booster, if it tells. Other objects have none."""
+    positions = _categorical_columns(model)
+    told: list[list] = []
+    if positions and _library(model) == "lightgbm":
+        told = getattr(model, "booster_", model).pandas_categorical or []
+    return {j: told[i] if len(told) == len(positions) else [] for i, j in enumerate(sorted(positions))}
+
+
+def _categorical_columns(model: Any) -> list[int]:
     try:
         match _library(model):
             case "lightgbm":
@@ -44,7 +67,7 @@ def categorical_columns(model: Any) -> list[int]:
             case "catboost":
                 return list(model.get_cat_feature_indices())
             case "xgboost":
-                types = (model if is_native_xgboost(model) else model.get_booster()).feature_types
+                types = (model if _is_native_xgboost(model) else model.get_booster()).feature_types
                 return [j for j, kind in enumerate(types or ()) if kind == "c"]
     except Exception:  # wrappers keep an unfitted copy, of which each library complains in its own way
         pass

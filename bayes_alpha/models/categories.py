@@ -13,26 +13,27 @@ import numpy as np
 import pandas as pd
 from joblib import parallel_config
 
+from bayes_alpha._util.arguments import is_number
 from bayes_alpha.models import boosters
+from bayes_alpha.tables.asking import Refused, ask
 from bayes_alpha.tables.polars_frames import ATTRIBUTE, as_given
-from bayes_alpha.tables.probing import Refused, ask
 
 FIRST_MARKER = 7_000_001  # whole and exact in single precision, so that it survives a cast; and in no table
 DEEPEST = 16  # levels of attributes; a search over a calibrated pipeline of pipelines has about a dozen
 
 
 def _encoded(step: Any) -> dict[int, list]:
-    """The categories of each input column of an encoder. Those of a booster are not told, so empty."""
+    """The categories of each input column of an encoder. They are empty where it does not tell."""
     if isinstance(known := vars(step).get("categories_"), list):
         return {
             j: [v for v in np.asarray(levels, object).tolist() if pd.isna(v) is not True]
             for j, levels in enumerate(known)
         }
-    return {j: [] for j in boosters.categorical_columns(step)}
+    return boosters.categories(step)
 
 
 def _substituted(thing: Any, substitute: Callable[[Any], Any], seen: dict[int, Any], depth: int = 0) -> Any:
-    """`thing` with each encoder in it substituted. Only what lies on the way to one is copied."""
+    """`thing` with each object in it substituted, unless for None. Only what leads to a change is copied."""
     is_object = hasattr(thing, "__dict__") and not isinstance(
         thing, type | type(np) | pd.DataFrame | pd.Series
     )
@@ -41,8 +42,8 @@ def _substituted(thing: Any, substitute: Callable[[Any], Any], seen: dict[int, A
     if id(thing) in seen:
         return seen[id(thing)]
     seen[id(thing)] = found = thing
-    if is_object and _encoded(thing):
-        found = substitute(thing)
+    if is_object and (other := substitute(thing)) is not None:
+        found = other
     else:
         old = vars(thing) if is_object else thing if isinstance(thing, dict) else dict(enumerate(thing))
         new = {key: _substituted(value, substitute, seen, depth + 1) for key, value in old.items()}
@@ -62,8 +63,25 @@ def _substituted(thing: Any, substitute: Callable[[Any], Any], seen: dict[int, A
 
 def encoders_within(model: Any) -> list[dict[int, list]]:
     """The categories of each encoder that is part of a model."""
-    found: list[dict[int, list]] = []
-    _substituted(model, lambda step: found.append(_encoded(step)) or step, {})  # type: ignore[func-returns-value]
+    return _within(model, _encoded)
+
+
+def has_special_code(model: Any) -> bool:
+    """Whether a step takes some number for "missing". Trial finds that only if it hits that very number."""
+    return bool(_within(model, lambda step: is_number(vars(step).get("missing_values"))))
+
+
+def _within[T](model: Any, read: Callable[[Any], T]) -> list[T]:
+    """What `read` gives for each object in a model for which it gives anything."""
+    found = []
+
+    def note(step: Any) -> Any:
+        if not (reading := read(step)):
+            return None
+        found.append(reading)
+        return step
+
+    _substituted(model, note, {})
     return found
 
 
@@ -97,7 +115,7 @@ class _Recorder:
 def traced_categories(model: Any, table: Any, predict: Callable[[Any, Any], Any]) -> dict[int, list]:
     """The categories of each column of `table` that reaches an encoder; an empty list if it does not tell."""
     arrivals: list[tuple[Any, list]] = []
-    recording = _substituted(model, lambda step: _Recorder(step, arrivals), {})
+    recording = _substituted(model, lambda step: _Recorder(step, arrivals) if _encoded(step) else None, {})
     if recording is model:
         return {}
     row, markers = _marked_row(table)

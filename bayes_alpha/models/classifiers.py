@@ -10,8 +10,8 @@ from scipy.special import logit
 from bayes_alpha.models.fitted import NO_DECISION, FittedModel, UnsupportedModel
 from bayes_alpha.models.losses import Logit
 from bayes_alpha.models.pipelines import estimator_type, flat_steps
+from bayes_alpha.tables.asking import where_accepted
 from bayes_alpha.tables.labels import read_labels
-from bayes_alpha.tables.probing import where_accepted
 
 SMALLEST_CHANCE = 1e-300
 
@@ -64,7 +64,7 @@ class Classifier(FittedModel):
         if hasattr(self.model, "predict_proba"):
             chances = np.asarray(self.model.predict_proba(table), dtype=float)
         else:
-            chances = 1.0 * (np.reshape(self.model.predict(table), (-1, 1)) == self.classes)
+            chances = 1.0 * (np.asarray(self.model.predict(table)).reshape(-1, 1) == self.classes)
         if len(self.classes) > 2:
             return chances
         if not self._has_margins:  # not the log-odds, since forests give probabilities of exactly zero

@@ -15,9 +15,7 @@ from bayes_alpha.tables.schema import Schema
 
 def predict(model: Any, table: Any) -> Any:
     """The model's own output, whether it is an estimator, a native booster or a function."""
-    if boosters.is_native_xgboost(model):
-        return model.inplace_predict(table)
-    return model.predict(table) if hasattr(model, "predict") else model(table)
+    return boosters.predict(model, table) if hasattr(model, "predict") else model(table)
 
 
 def declared_columns(model: Any) -> tuple[list | None, int | None]:
@@ -56,6 +54,12 @@ def schema_for(model: Any, table: Any) -> Schema:
     if hasattr(table, "tocsr") or all(known and words.issuperset(known) for known in encoded):
         return schema
     return Schema.of(table, traced_categories(model, table, predict), dropped)
+
+
+def untold_categories(model: Any, schema: Schema) -> list[int]:
+    """The categorical features for which no encoder in the model says which categories it knows."""
+    told = [set(known) for encoder in encoders_within(model) for known in encoder.values() if known]
+    return [j for j, found in schema.categories.items() if not any(known.issubset(found) for known in told)]
 
 
 def _is_word(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """How a model's own preprocessing takes the raw table to the columns that it is linear in."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,20 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from bayes_alpha._util.arrays import Matrix
-from bayes_alpha.tables.probing import (
-    Refused,
-    Transform,
-    affine_map,
-    as_matrix,
-    ask,
-    reproduces,
-    spread_through,
-    with_domain,
-    with_intercept,
-    with_tolerances,
-)
+from bayes_alpha.tables.affine import affine_map, reproduces, with_intercept
+from bayes_alpha.tables.asking import Refused, Transform, as_matrix, ask
+from bayes_alpha.tables.probes import telling_rows
 from bayes_alpha.tables.rows import checked_finite
 from bayes_alpha.tables.schema import Schema
+from bayes_alpha.tables.tolerances import with_domain, with_tolerances
 
 REPRODUCED_ROWS = 4000  # enough to meet a value that one row in a thousand has
 
@@ -71,19 +63,28 @@ def on_own_rows(function: Transform, table: Any) -> Any:
 
 
 def describe(
-    schema: Schema, table: Any, transform: Transform | None, groups: np.ndarray | None = None
+    schema: Schema,
+    table: Any,
+    transform: Transform | None,
+    groups: np.ndarray | None = None,
+    closed: Collection[int] = (),
 ) -> tuple[Schema, Matrix, Matrix]:
     """The schema, completed by the table and by what `transform` accepts; the values; and the output."""
     rows = replace(schema, open=frozenset(schema.categories)).read(table, check=False)
     if transform is not None:
-        schema = with_tolerances(schema, transform, rows.values, groups)
+        schema = with_tolerances(schema, transform, rows.values, groups, closed)
     checked_finite(rows, schema.missing)
     output = rows.values if transform is None else on_own_rows(lambda own: as_matrix(transform(own)), table)
     return schema.with_spread(rows.values), rows.values, output
 
 
 def encode(
-    schema: Schema, table: Any, transform: Transform | None, groups: np.ndarray | None = None
+    schema: Schema,
+    table: Any,
+    transform: Transform | None,
+    groups: np.ndarray | None = None,
+    *,
+    may_be_affine: bool = True,
 ) -> tuple[Encoding, Matrix]:
     """The encoding of a training table, and the table in the model's columns."""
     names = None
@@ -92,9 +93,9 @@ def encode(
     schema, values, design = describe(schema, table, transform, groups)
     if transform is None:
         return Encoding(schema), values
-    matrix = affine_map(schema, transform, values)
+    matrix = affine_map(schema, transform, values) if may_be_affine else None
     # The probes were our own rows. The user's may show more, such as a sentinel value that is imputed.
-    sample = spread_through(design.shape[0], max(schema.width, design.shape[1]), REPRODUCED_ROWS)
+    sample = telling_rows(schema, values, REPRODUCED_ROWS, max(schema.width, design.shape[1]))
     if matrix is None or not reproduces(matrix, schema.encode(values[sample]), design[sample]):
         return Encoding(with_domain(schema, transform, values), transform), design
     return Encoding(schema, transform, with_intercept(matrix), names=names), design

@@ -13,12 +13,19 @@ from sklearn.utils.validation import check_is_fitted
 from bayes_alpha._util.arguments import is_number
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.models.boosters import needs_pandas
-from bayes_alpha.models.columns import declared_columns, declared_schema, schema_for, training_table
+from bayes_alpha.models.columns import (
+    declared_columns,
+    declared_schema,
+    schema_for,
+    training_table,
+    untold_categories,
+)
 from bayes_alpha.models.encoding import describe
 from bayes_alpha.models.pipelines import column_groups
+from bayes_alpha.tables.asking import where_accepted
 from bayes_alpha.tables.polars_frames import as_given
-from bayes_alpha.tables.probing import where_accepted, with_tolerances
 from bayes_alpha.tables.schema import Schema
+from bayes_alpha.tables.tolerances import with_tolerances
 
 NO_DECISION = -1
 
@@ -85,12 +92,16 @@ class FittedModel(ABC):
         names, _ = declared_columns(self.model)
         return None if names is None else Schema.numeric(len(names), names)
 
-    def describe(self, X: Any = None) -> tuple[Schema, Matrix]:
-        """The schema of the rows that the model takes, and some as values. Without `X`, one is made up."""
+    def describe(self, X: Any = None, *, is_whole: bool = False) -> tuple[Schema, Matrix]:
+        """The schema of the rows that the model takes, and some as values. Without `X`, one is made up.
+
+        `is_whole` says that X holds every row that the model has seen.
+        """
         if X is not None:
             table = training_table(self.model, X)
-            groups = column_groups(self.model, table.shape[1])
-            return describe(schema_for(self.model, table), table, self.strict_scores, groups)[:2]
+            schema, groups = schema_for(self.model, table), column_groups(self.model, table.shape[1])
+            closed = () if is_whole else untold_categories(self.model, schema)
+            return describe(schema, table, self.strict_scores, groups, closed)[:2]
         schema = declared_schema(self.model)
         # Ones, which more transformations accept than zeros; and each feature's first category.
         values = 1.0 * schema.is_number[None, : schema.size]
@@ -122,6 +133,11 @@ def checked_model(model: Any, threshold: Any) -> Any:
         )
     if is_statsmodels(model) and not hasattr(model, "params"):
         raise ValueError(f"This {name} is not fitted. Pass the result of its fit().")
+    if is_statsmodels(model) and getattr(model.model, "endog", ()) is None:
+        raise UnsupportedModel(
+            "These results have lost their data to remove_data(). Fit the model again, or pass "
+            "`lambda rows: results.predict(rows)` to from_models, with X."
+        )
     try:
         if hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
             check_is_fitted(model)

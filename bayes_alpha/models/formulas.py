@@ -24,7 +24,7 @@ class Columns:
         elif self.spec is not None:
             import patsy
 
-            table = patsy.build_design_matrices([self.spec], table, patsy.NAAction(NA_types=[]))[0]
+            table = patsy.build_design_matrices([self.spec], table, patsy.NAAction("raise", NA_types=[]))[0]
         return np.asarray(table, dtype=float)[:, self.kept]
 
 
@@ -82,18 +82,19 @@ def own_classes(model: Any) -> np.ndarray:
         if type(model).__name__ == "MNLogit":
             return np.array(names)
         # A formula makes a column for each level, and a binomial model takes the first for success.
-        levels = [re.fullmatch(r"(.*?)\[(.*)\]", str(name)) for name in names[::-1]]
-        return np.array([_level(model.data.frame, *level.groups()) for level in levels if level] or [0, 1])
+        is_level = all(str(name).endswith("]") for name in names)
+        return np.array([_level(model.data.frame, str(name)) for name in names[::-1]] if is_level else [0, 1])
     if (codes != np.rint(codes)).any():  # shares of successes
         return np.array([0, 1])
     labels = np.ravel(given)[np.unique(codes, return_index=True)[1]]
     return labels.astype(int) if labels.dtype.kind == "f" and (labels == np.rint(labels)).all() else labels
 
 
-def _level(frame: pd.DataFrame, code: str, text: str) -> Any:
-    """The value that a formula wrote as `text`."""
-    values = (value for name in frame.columns if _mentions(code, name) for value in frame[name].unique())
-    return {"False": False, "True": True}.get(text, next((v for v in values if str(v) == text), text))
+def _level(frame: pd.DataFrame, written: str) -> Any:
+    """The value that a formula wrote as `code[value]`. Both may hold brackets themselves."""
+    values = [value for name in frame.columns if _mentions(written, name) for value in frame[name].unique()]
+    fitting = [value for value in [False, True, *values] if written.endswith(f"[{value}]")]
+    return max(fitting, key=lambda value: len(str(value)), default=written[:-1].rpartition("[")[2])
 
 
 def _terms(spec: Any) -> dict[str, Any]:

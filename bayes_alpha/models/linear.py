@@ -7,11 +7,13 @@ from scipy import sparse
 from sklearn.utils.validation import check_array
 
 from bayes_alpha._util.arrays import BLOCK_ELEMENTS, SCORE_ROUNDING, Matrix, dense, evenly_spaced, row_scores
+from bayes_alpha.models.categories import has_special_code
 from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.columns import declared_columns
 from bayes_alpha.models.fitted import FittedModel, UnsupportedModel, decide
 from bayes_alpha.models.pipelines import decides_as_documented
-from bayes_alpha.tables.probing import affine_map, check_rows
+from bayes_alpha.tables.affine import affine_map
+from bayes_alpha.tables.probes import check_rows
 from bayes_alpha.tables.schema import Schema
 
 BOUNDARY_ROWS = 16  # are moved onto the boundary; a wrong cut-off shows in each, and a bend in most
@@ -37,8 +39,10 @@ def linear_coefficients(fitted: FittedModel, schema: Schema, values: Matrix) -> 
         if isinstance(fitted, Classifier) and fitted.threshold is None and decides_as_documented(model):
             return coefficients  # its `predict` is scikit-learn's own comparison of these very scores
     elif (
-        matrix := affine_map(schema, lambda rows: fitted.linear_score(fitted.prepared(rows)), values)
-    ) is not None:
+        not has_special_code(model)
+        and (matrix := affine_map(schema, lambda rows: fitted.linear_score(fitted.prepared(rows)), values))
+        is not None
+    ):
         coefficients = matrix.toarray().T
     else:
         return None

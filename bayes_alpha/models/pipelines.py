@@ -8,6 +8,8 @@ import numpy as np
 
 from bayes_alpha.tables.polars_frames import as_given
 
+DECIDING = ("predict", "decision_function", "_decision_function", "predict_proba")
+
 
 @dataclass(frozen=True)
 class Preprocessing:
@@ -48,14 +50,15 @@ def is_sampler(step: Any) -> bool:
 def decides_as_documented(model: Any) -> bool:
     """Whether `predict` is known to be that of a linear score, behind any preprocessing."""
 
-    def source(layer: Any) -> str:
-        return getattr(layer, "predict", type(layer)).__module__
+    def comes_from(layer: Any, package: str) -> bool:
+        methods = [getattr(layer, name) for name in DECIDING if hasattr(layer, name)]
+        return all(str(getattr(m, "__module__", "")).startswith((package, "bayes_alpha")) for m in methods)
 
     final = flat_steps(model)[-1]
     return (
         hasattr(final, "coef_")
-        and source(final).startswith(("sklearn.linear_model", "bayes_alpha"))
-        and (model is final or source(model).startswith(("sklearn", "bayes_alpha")))
+        and comes_from(final, "sklearn.linear_model")
+        and (model is final or comes_from(model, "sklearn"))
     )
 
 

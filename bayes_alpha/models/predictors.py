@@ -11,7 +11,7 @@ from bayes_alpha.models.encoding import on_own_rows
 from bayes_alpha.models.fitted import FittedModel, UnsupportedModel
 from bayes_alpha.models.losses import Logit, Squared
 from bayes_alpha.tables.polars_frames import as_given
-from bayes_alpha.tables.probing import check_rows
+from bayes_alpha.tables.probes import check_rows
 
 MOST_CLASSES = 100  # a model that gives more distinct numbers than this is taken to predict a quantity
 

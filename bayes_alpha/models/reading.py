@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_alpha.models.boosters import is_native_catboost
 from bayes_alpha.models.classifiers import Classifier, known_classes
 from bayes_alpha.models.columns import declared_columns
 from bayes_alpha.models.fitted import FittedModel, checked_model, is_statsmodels
@@ -26,6 +27,8 @@ def read_model(
         return StatsmodelsModel.of(model, threshold)
     if estimator_type(model) == "regressor":
         return read_regressor(model, threshold)
+    if is_native_catboost(model):
+        return read_predictor(model, threshold, X, model.classes_ if len(model.classes_) else classes)
     if known_classes(model) is not None:
         return Classifier.of(model, threshold)
     return read_predictor(model, threshold, X, classes)
@@ -34,7 +37,9 @@ def read_model(
 def says_what_it_gives(model: Any) -> bool:
     """Whether a model's classes can be known without trying it."""
     model = checked_model(model, None)
-    return is_statsmodels(model) or estimator_type(model) == "regressor" or known_classes(model) is not None
+    if is_statsmodels(model) or estimator_type(model) == "regressor":
+        return True
+    return not is_native_catboost(model) and known_classes(model) is not None
 
 
 def says_what_it_takes(model: Any) -> bool:

@@ -11,6 +11,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha._util.threads import quiet
+from bayes_alpha.models.categories import has_special_code
 from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.columns import schema_for, training_table
 from bayes_alpha.models.encoding import Encoding, encode
@@ -108,7 +109,8 @@ def balances_classes(model: Any) -> bool:
 def _encoding(model: Any, table: Any, *, has_free_intercept: bool) -> tuple[Encoding, Matrix]:
     steps, size = Preprocessing(tuple(flat_steps(model)[:-1])), table.shape[1]
     schema = schema_for(model, table)
-    encoding, design = encode(schema, table, steps if steps.steps else None, column_groups(model, size))
+    transform, groups = steps if steps.steps else None, column_groups(model, size)
+    encoding, design = encode(schema, table, transform, groups, may_be_affine=not has_special_code(model))
     standardised = standardised_columns(model, size, design.shape[1])
     if not steps.steps:
         return replace(encoding, standardised=standardised), design

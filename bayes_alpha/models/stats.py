@@ -68,7 +68,8 @@ class StatsmodelsModel(Predictor):
     def linear_score(self, table: Any) -> np.ndarray:
         model = self.model.model
         design = Columns(np.arange(model.exog.shape[1]), getattr(model.data, "model_spec", None))(table)
-        scores = design @ np.asarray(self.model.params).reshape(design.shape[1], -1)
+        slopes = getattr(self.model, "fe_params", self.model.params)  # a mixed model also has variances
+        scores = design @ np.asarray(slopes).reshape(design.shape[1], -1)
         return self._ordered(np.pad(scores, [(0, 0), (1, 0)]) if len(self.order) > 2 else scores)
 
     def prepared(self, table: Any) -> Any:
@@ -80,7 +81,7 @@ class StatsmodelsModel(Predictor):
             return table
         return (table[names] if set(names) <= set(table.columns) else table).to_numpy(dtype=float)
 
-    def describe(self, X: Any = None) -> tuple[Schema, Matrix]:
+    def describe(self, X: Any = None, *, is_whole: bool = False) -> tuple[Schema, Matrix]:
         schema, table, _ = model_table(self.model.model, X)
         return describe(schema, table, lambda rows: self.linear_score(self.prepared(rows)))[:2]
 

@@ -119,7 +119,8 @@ def _decoded(request: Request, values: Matrix, points: np.ndarray, missed: np.nd
     decoded = schema.decode(points)
     for j in schema.open:  # an unseen category keeps its own code
         np.copyto(decoded[..., j], values[:, j, None], where=decoded[..., j] == len(schema.categories[j]))
-    if len(frozen := np.flatnonzero((schema.is_number & ~request.feasible.movable)[: schema.size])):
+    stays = schema.is_number & ~(request.feasible.movable | request.feasible.indicators)
+    if len(frozen := np.flatnonzero(stays[: schema.size])):
         decoded[..., frozen] = dense(values[:, frozen])[:, None]  # adding zero would lose the sign of −0.0
     decoded[missed] = np.nan
     return decoded.astype(point_dtype(values), copy=False)

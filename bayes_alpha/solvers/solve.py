@@ -73,7 +73,7 @@ def solve(
     require_belief(belief, "solve")
     levels = read_levels(alpha)
     require_enough_draws(belief, max(levels.tolist()))
-    if direction not in ("optimal", "projection") if isinstance(direction, str) else not np.ndim(direction):
+    if direction not in ("optimal", "projection") if np.isscalar(direction) else direction is None:
         raise ValueError(
             f"direction must be 'optimal', 'projection' or an array shaped like X, not {direction!r}."
         )
@@ -89,13 +89,15 @@ def solve(
         }
         return solve_lazily(solve, belief, X, {"y": y, "target": target, "direction": direction}, options)
 
-    rows = belief.schema.read(X, check=False)
+    rows = belief.schema.read(table := as_table(X), check=False)
     n, kind = rows.values.shape[0], direction if isinstance(direction, str) else "given"
     require_room(rows, len(levels), kind, points=points)
     with threads_for(_multiplications(belief, n, is_optimal=kind == "optimal")):
         checked_finite(rows, belief.schema.missing)
         goal = read_goal(belief.classes, n, y, target)
-        feasible = feasible_set(constraints, belief.schema, rows, norm, scale, optimal=kind == "optimal")
+        feasible = feasible_set(
+            constraints, belief.schema.with_dummies_of(table), rows, norm, scale, optimal=kind == "optimal"
+        )
         if not belief.schema.has_table and n > 1 and guide_for(belief).is_opaque:
             # A finite difference needs some idea of what is local.
             belief = replaced(belief, schema=belief.schema.with_spread(rows.values))
@@ -136,7 +138,7 @@ def read_levels(alpha: ArrayLike) -> np.ndarray:
 
 
 def _read_direction(belief: Belief, rows: Rows, direction: Any) -> Matrix:
-    schema, table = belief.schema, as_table(direction)
+    schema, table = belief.schema, as_table(direction, "direction")
     if isinstance(table, pd.DataFrame) and set(table.columns) == set(schema.layout.names or ()):
         table = table[list(schema.layout.names or ())]
     if table.shape != rows.values.shape:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayes_alpha._util.arrays import Matrix
-from bayes_alpha.tables.probing import affine_map, with_intercept
+from bayes_alpha.tables.affine import affine_map, with_intercept
 from bayes_alpha.tables.schema import Schema
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 SEPARATOR = re.compile(r"[\W_]")
+FEWEST_ROWS = 20  # in fewer, counts are 0 or 1 by chance, so only booleans are taken for dummies
 GLANCE = 64  # rows, which rule out most columns before any is read whole
 
 
@@ -33,14 +34,24 @@ class Dummies(NamedTuple):
     has_baseline: bool
 
 
-def find_dummies(table: pd.DataFrame, skipped: Collection[int]) -> tuple[Dummies, ...]:
+def dummies_in_rows(table: pd.DataFrame, skipped: Collection[int]) -> tuple[Dummies, ...]:
+    """The groups in the rows to be solved, for a belief that has no training table."""
+    if len(table) < FEWEST_ROWS:
+        skipped = {*skipped, *(j for j, dtype in enumerate(table.dtypes) if dtype.kind != "b")}
+    found = find_dummies(table, skipped, is_training=False) if len(skipped) < table.shape[1] else ()
+    return tuple(Dummies(group.name, group.columns, group.columns, has_baseline=False) for group in found)
+
+
+def find_dummies(
+    table: pd.DataFrame, skipped: Collection[int], *, is_training: bool = True
+) -> tuple[Dummies, ...]:
     """The groups of columns that share a prefix and are exclusive, among those that are not `skipped`."""
     sharing = defaultdict(list)
     for j, name in enumerate(table.columns):
         for match in SEPARATOR.finditer(name, 1) if isinstance(name, str) else ():
             sharing[name[: match.start()]].append(j)
     named = sorted({j for columns in sharing.values() for j in columns} - set(skipped))
-    flags, found = _flags(table, named), []
+    flags, found = _flags(table, named, may_be_ones=not is_training), []
     # Twice, since `home_type_…` must be set aside before `home_…` can prove exclusive.
     for prefix in 2 * sorted(sharing, key=len) if flags else ():
         alone = len(sharing[prefix]) == 1
@@ -48,22 +59,23 @@ def find_dummies(table: pd.DataFrame, skipped: Collection[int]) -> tuple[Dummies
             members = {j: flags.pop(j) for j in columns}
             name = max((p for p in sharing if set(columns) <= set(sharing[p])), key=len)
             seen = tuple(j for j in columns if members[j].any())
-            found.append(
-                Dummies(name, tuple(columns), seen, not np.any(list(members.values()), axis=0).all())
-            )
+            is_none = ~np.any(list(members.values()), axis=0) & table.iloc[:, columns[0]].notna().to_numpy()
+            found.append(Dummies(name, tuple(columns), seen, bool(is_none.any())))
     return tuple(sorted(found, key=lambda group: group.columns))
 
 
-def _flags(table: pd.DataFrame, positions: list[int]) -> dict[int, np.ndarray]:
-    """The columns that hold nothing but 0 and 1, and not only 1."""
+def _flags(table: pd.DataFrame, positions: list[int], *, may_be_ones: bool) -> dict[int, np.ndarray]:
+    """The columns that hold nothing but 0, 1 and gaps, with a gap as 0."""
     if not positions:
         return {}
     glance = table.iloc[:GLANCE].to_numpy(object, na_value=np.nan)[:, positions]
     flags = {}
-    for j in np.array(positions)[((glance == 0) | (glance == 1)).all(axis=0)].tolist():
+    for j in np.array(positions)[((glance == 0) | (glance == 1) | (glance != glance)).all(axis=0)].tolist():
         column = table.iloc[:, j]
-        if column.isin([0, 1, False, True]).all() and not (ones := column.to_numpy(np.int8)).all():
-            flags[j] = ones
+        cells = column.to_numpy(na_value=np.nan, dtype=float if column.dtype.kind in "fiub" else object)
+        ones, zeros = cells == 1, cells == 0
+        if (ones | zeros | (cells != cells)).all() and (zeros.any() or (may_be_ones and ones.any())):
+            flags[j] = ones.astype(np.int8)
     return flags
 
 

@@ -48,7 +48,7 @@ class Layout:
         if not isinstance(table, pd.DataFrame):
             return _plain(table.shape[1], names, ("object" if table.dtype.kind == "U" else table.dtype.name,))
         kinds = table.dtypes.tolist()
-        text = {kind: str(kind) for kind in set(kinds)}
+        text = {kind: _spelt(kind) for kind in set(kinds)}
         layout = _plain(len(kinds), tuple(table.columns.tolist()), tuple(map(text.__getitem__, kinds)))
         if ATTRIBUTE in table.attrs:
             layout = replace(layout, polars=table.attrs[ATTRIBUTE])
@@ -181,6 +181,20 @@ class Layout:
 def _plain(size: int, names: tuple[Hashable, ...] | None, dtypes: tuple[str, ...]) -> Layout:
     """One object for tables that look alike, so that a loop over rows works out its properties once."""
     return Layout(size, names, dtypes)
+
+
+@lru_cache(maxsize=64)
+def _spelt(dtype: Any) -> str:
+    """The name from which pandas makes this dtype again, or else that of the nearest NumPy dtype."""
+    if isinstance(dtype, np.dtype | pd.CategoricalDtype):
+        return str(dtype)
+    is_arrow_text = isinstance(dtype, pd.ArrowDtype) and dtype.kind == "U"
+    name = str(dtype).replace("string", "utf8") if is_arrow_text else str(dtype)
+    try:
+        pd.api.types.pandas_dtype(name)
+    except (TypeError, NotImplementedError):
+        return str(getattr(dtype, "subtype", "float64" if pd.api.types.is_numeric_dtype(dtype) else "object"))
+    return name
 
 
 def _restored(values: Matrix, dtype: str) -> Any:

@@ -31,4 +31,7 @@ def as_given(table: Any) -> Any:
     dtypes = pl.read_ipc_stream(base64.b64decode(table.attrs[ATTRIBUTE])).schema
     # Whole numbers that have been moved to fractions stay floats.
     kept = [name for name, dtype in frame.schema.items() if not dtype.is_float() or dtypes[name].is_decimal()]
+    for name in kept:
+        if isinstance(own := dtypes[name], pl.Enum):  # a switch may lead to a category that these rows lack
+            dtypes[name] = pl.Enum(list(dict.fromkeys([*own.categories, *frame[name].drop_nulls()])))
     return frame.cast({name: dtypes[name] for name in kept})

@@ -33,12 +33,12 @@ class Rows:
         return int(i) if self.index is None else self.index[[i]].tolist()[0]
 
 
-def as_table(X: Any) -> Any:
+def as_table(X: Any, name: str = "X") -> Any:
     """Anything table-like as a DataFrame, a two-dimensional array or a CSR array. One row may be a vector."""
     if isinstance(X, pd.DataFrame):
         if not X.columns.is_unique:
             twice = X.columns[X.columns.duplicated()].unique()
-            raise ValueError(f"X has several columns named {listing(twice)}. Give each its own name.")
+            raise ValueError(f"{name} has several columns named {listing(twice)}. Give each its own name.")
         return X
     if isinstance(X, pd.Series):
         return X.to_frame().T.infer_objects()
@@ -55,12 +55,14 @@ def as_table(X: Any) -> Any:
     try:
         array = np.asarray(X)
     except ValueError:
-        raise ValueError("X has rows of different lengths. Pass a table of shape (rows, features).") from None
+        raise ValueError(
+            f"{name} has rows of different lengths. Pass a table of shape (rows, features)."
+        ) from None
     if array.dtype.kind == "U":  # NumPy turns the numbers in a list into text if any cell is text
         array = np.asarray(X, dtype=object)
     if array.ndim not in (1, 2):
         what = f"has the shape {array.shape}" if array.ndim else f"is a {type(X).__name__}"
-        raise ValueError(f"X {what}. Pass a table of shape (rows, features), such as a DataFrame.")
+        raise ValueError(f"{name} {what}. Pass a table of shape (rows, features), such as a DataFrame.")
     return np.atleast_2d(array)
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from bayes_alpha._util.arguments import listing
 from bayes_alpha._util.arrays import Matrix, blocks, dense
-from bayes_alpha.tables.dummies import Dummies, find_dummies
+from bayes_alpha.tables.dummies import Dummies, dummies_in_rows, find_dummies
 from bayes_alpha.tables.layout import Layout
 from bayes_alpha.tables.rows import Rows, as_table, checked_finite, column_numbers, long_integers, numbers
 
@@ -54,6 +54,8 @@ class Schema:
     @classmethod
     def numeric(cls, size: int, names: Iterable[Hashable] | None = None) -> "Schema":
         """Plain numbers, known by name or by position."""
+        if not (isinstance(size, int | np.integer) and size > 0):
+            raise ValueError(f"features must be their number, their names or a table of them, not {size!r}.")
         layout = Layout(size, None if names is None else tuple(pd.Index(list(names)).tolist()))
         if layout.names is not None and not len(layout.names) == len(set(layout.names)) == size:
             raise ValueError(
@@ -88,6 +90,13 @@ class Schema:
 
     def with_spread(self, values: Matrix) -> "Schema":
         return replace(self, spread=standard_deviations(values))
+
+    def with_dummies_of(self, table: Any) -> "Schema":
+        """Without a training table, the dummies are those of these rows. The encoded columns stay."""
+        if self.has_table or not isinstance(table, pd.DataFrame):
+            return self
+        found = dummies_in_rows(self.select(table), self.categories)
+        return replace(self, dummies=found) if found else self
 
     # The encoded columns
 
@@ -275,7 +284,9 @@ class Schema:
             row = [np.argmax(np.array([*codes, -1])[local] >= len(known))]
             raise ValueError(
                 f"Column {self.layout.name(j)!r} has the category {listing(column.iloc[row])} in row "
-                f"{listing(column.index[row])}, which the model does not accept. Use one of {listing(known)}."
+                f"{listing(column.index[row])}, for which the model's answer is not known. "
+                "Make the belief from an X that has it, turn free text and dates into numbers before the "
+                f"model, or use one of {listing(known)}."
             )
         return np.array([*codes, np.nan])[local], tuple(place)
 
@@ -286,8 +297,19 @@ class Schema:
         """
         if isinstance(features, str) or not isinstance(features, Iterable | slice):
             features = [features]
-        features = list(range(self.size)[features] if isinstance(features, slice) else features)
-        if len(features) == self.size and all(isinstance(f, bool | np.bool_) for f in features):
+        if isinstance(features, slice):  # of names it includes its end, as in pandas
+            ends = [
+                self.positions(e, argument)[0] if isinstance(e, str) else e
+                for e in (features.start, features.stop)
+            ]
+            stop = ends[1] + 1 if isinstance(features.stop, str) else ends[1]
+            return list(range(self.size)[ends[0] : stop : features.step])
+        if (features := list(features)) and all(isinstance(f, bool | np.bool_) for f in features):
+            if len(features) != self.size:
+                raise ValueError(
+                    f"{argument} is a mask of length {len(features)}. Give one flag for each of the "
+                    f"{self.size} features, or their names."
+                )
             return np.flatnonzero(features).tolist()
         by_name = {name: j for j, name in enumerate(self.layout.names or ())}
         by_name |= {group.name: group.columns[0] for group in self.dummies if group.name not in by_name}
@@ -354,7 +376,9 @@ def standard_deviations(values: Matrix) -> np.ndarray:
 def _holds_numbers(column: pd.Series) -> bool:
     """Whether a column of objects is numeric in all but its dtype."""
     numeric = ("integer", "floating", "mixed-integer-float", "decimal")
-    return column.dtype == object and pd.api.types.infer_dtype(column) in numeric
+    if column.dtype != object:
+        return column.dtype.kind == "O" and pd.api.types.is_numeric_dtype(column.dtype)
+    return pd.api.types.infer_dtype(column) in numeric
 
 
 def _levels(column: pd.Series) -> list:

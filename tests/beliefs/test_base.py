@@ -102,3 +102,34 @@ def test_one_draws_scale_hardly_moves_the_projection():
 def test_a_level_beyond_the_draws_says_how_many_it_needs(belief, alpha, message):
     with pytest.raises(ValueError, match=message):
         ba.solve(belief, X, alpha=[0.5, alpha])
+
+
+def own(answer):
+    class Own(ba.Belief):
+        def success(self, rows, goal):
+            probability = 1 / (1 + np.exp(-goal.sign * rows[:, 0].clip(-30, 30)))
+            rows[:] = 0
+            return answer(probability)
+
+    return Own(2)
+
+
+@pytest.mark.parametrize("answer", [lambda p: (p, 0), lambda p: (p, None), lambda p: (list(p), list(0 * p))])
+def test_an_own_success_may_be_loose_and_cannot_change_the_rows(answer):
+    rows = np.array([[-1.0, 5.0], [-2.0, 5.0]])
+    np.testing.assert_allclose(ba.solve(own(answer), rows, 0).distance[:, 0], np.log(9) + np.r_[1, 2], 1e-3)
+    assert rows.tolist() == [[-1, 5], [-2, 5]]
+
+
+@pytest.mark.parametrize("answer", [lambda p: p, lambda p: (100 * p, 0), lambda p: (p[:, None], 0)])
+def test_an_own_success_that_gives_no_probabilities_is_named(answer):
+    with pytest.raises(TypeError, match=r"Own\.success must return"):
+        ba.solve(own(answer), -np.ones((2, 2)), 0)
+
+
+def test_features_by_slice_or_mask():
+    belief = ba.GaussianBelief([0, 1, 1, 1], 0.01 * np.eye(4), features=list("abc"))
+    result = ba.solve(belief, -np.ones((1, 3)), constraints=ba.Constraints(frozen=slice("a", "b")))
+    assert (result.x_adv.values.ravel() == -1).tolist() == [True, True, False]
+    with pytest.raises(ValueError, match="mask of length 2"):
+        ba.solve(belief, -np.ones((1, 3)), constraints=ba.Constraints(frozen=[False, True]))

@@ -16,8 +16,8 @@ from bayes_alpha.beliefs.linear_draws import linear_belief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.inference.pymc.convergence import convergence
 from bayes_alpha.models.fitted import decide
+from bayes_alpha.tables.affine import affine_map
 from bayes_alpha.tables.labels import read_classes
-from bayes_alpha.tables.probing import affine_map
 from bayes_alpha.tables.schema import Schema
 
 

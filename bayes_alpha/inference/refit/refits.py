@@ -25,8 +25,8 @@ from bayes_alpha.models.linear import linear_coefficients
 from bayes_alpha.models.reading import read_model, read_surrogate
 from bayes_alpha.models.scikit import balances_classes, is_one_fit
 from bayes_alpha.models.surrogate import NO_PENALTY, reaches_minimum
-from bayes_alpha.tables.probing import with_domain
 from bayes_alpha.tables.schema import Schema
+from bayes_alpha.tables.tolerances import with_domain
 
 SETTLING_ROWS = 10  # a parameter; without a penalty fewer leave the minimum open, to each solver's own taste
 
@@ -78,7 +78,7 @@ class Template(NamedTuple):
     @classmethod
     def of(cls, source: Resampler, model: Any) -> "Template":
         fitted = read_model(model, source.threshold, source.table)
-        schema, values = fitted.describe(source.table)
+        schema, values = fitted.describe(source.table, is_whole=True)
         if (coefficients := linear_coefficients(fitted, schema, values)) is None:
             schema = with_domain(schema, fitted.strict_scores, values)
         return cls(fitted.classes, schema, values, coefficients)
