@@ -68,14 +68,13 @@ def describe(
     transform: Transform | None,
     groups: np.ndarray | None = None,
     closed: Collection[int] = (),
-) -> tuple[Schema, Matrix, Matrix]:
-    """The schema, completed by the table and by what `transform` accepts; the values; and the output."""
+) -> tuple[Schema, Matrix]:
+    """The schema, completed by the table and by what `transform` accepts; and the table as values."""
     rows = replace(schema, open=frozenset(schema.categories)).read(table, check=False)
     if transform is not None:
         schema = with_tolerances(schema, transform, rows.values, groups, closed)
     checked_finite(rows, schema.missing)
-    output = rows.values if transform is None else on_own_rows(lambda own: as_matrix(transform(own)), table)
-    return schema.with_spread(rows.values), rows.values, output
+    return schema.with_spread(rows.values), rows.values
 
 
 def encode(
@@ -90,9 +89,10 @@ def encode(
     names = None
     if transform is None and not schema.plain:  # booleans and dummies, which the model takes as numbers
         transform, names = as_matrix, schema.layout.names
-    schema, values, design = describe(schema, table, transform, groups)
+    schema, values = describe(schema, table, transform, groups)
     if transform is None:
         return Encoding(schema), values
+    design = on_own_rows(lambda own: as_matrix(transform(own)), table)
     matrix = affine_map(schema, transform, values) if may_be_affine else None
     # The probes were our own rows. The user's may show more, such as a sentinel value that is imputed.
     sample = telling_rows(schema, values, REPRODUCED_ROWS, max(schema.width, design.shape[1]))

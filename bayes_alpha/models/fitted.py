@@ -20,10 +20,12 @@ from bayes_alpha.models.columns import (
     training_table,
     untold_categories,
 )
-from bayes_alpha.models.encoding import describe
+from bayes_alpha.models.encoding import describe, on_own_rows
 from bayes_alpha.models.pipelines import column_groups
 from bayes_alpha.tables.asking import where_accepted
 from bayes_alpha.tables.polars_frames import as_given
+from bayes_alpha.tables.probes import CHECKED_ROWS
+from bayes_alpha.tables.rows import take_rows
 from bayes_alpha.tables.schema import Schema
 from bayes_alpha.tables.tolerances import with_tolerances
 
@@ -101,7 +103,9 @@ class FittedModel(ABC):
             table = training_table(self.model, X)
             schema, groups = schema_for(self.model, table), column_groups(self.model, table.shape[1])
             closed = () if is_whole else untold_categories(self.model, schema)
-            return describe(schema, table, self.strict_scores, groups, closed)[:2]
+            described = describe(schema, table, self.strict_scores, groups, closed)
+            on_own_rows(self.strict_scores, take_rows(table, np.arange(min(table.shape[0], CHECKED_ROWS))))
+            return described
         schema = declared_schema(self.model)
         # Ones, which more transformations accept than zeros; and each feature's first category.
         values = 1.0 * schema.is_number[None, : schema.size]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayes_alpha._util.arrays import Matrix
-from bayes_alpha.models.encoding import describe, encode
+from bayes_alpha.models.encoding import describe, encode, on_own_rows
 from bayes_alpha.models.fitted import UnsupportedModel
 from bayes_alpha.models.formulas import (
     Columns,
@@ -83,7 +83,13 @@ class StatsmodelsModel(Predictor):
 
     def describe(self, X: Any = None, *, is_whole: bool = False) -> tuple[Schema, Matrix]:
         schema, table, _ = model_table(self.model.model, X)
-        return describe(schema, table, lambda rows: self.linear_score(self.prepared(rows)))[:2]
+
+        def scores(rows: Any) -> np.ndarray:
+            return self.linear_score(self.prepared(rows))
+
+        described = describe(schema, table, scores)
+        on_own_rows(scores, table)
+        return described
 
 
 def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> Surrogate:

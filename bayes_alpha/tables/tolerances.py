@@ -55,35 +55,43 @@ def with_tolerances(
     words = [j for j, known in schema.categories.items() if not all(isinstance(v, bool) for v in known)]
     words = [j for j in words if j not in closed]
     next_code = np.array([len(schema.categories.get(j, ())) for j in range(schema.size)])
-    unseen = accepted(np.array(words), next_code, replace(schema, open=unused.union(words)))
-    unseen -= _reads_text(replace(schema, open=unused), transform, origin, unseen)
-    schema = replace(schema, open=unseen | unused)
+    schema = replace(schema, open=unused)
+    texts = {j for j in words if any(isinstance(value, str) for value in schema.categories[j])}
+    unseen = _treats_new_texts_alike(schema, transform, origin, texts)
+    doubtful = np.array([j for j in words if unseen is None or j not in texts])
+    others = accepted(doubtful, next_code, replace(schema, open=unused.union(words)))
+    if unseen is None:
+        unseen = _treats_new_texts_alike(schema, transform, origin, texts & others) or set()
+    schema = replace(schema, open=unused | unseen | (others - texts))
     features = np.arange(0 if sparse.issparse(values) else schema.size)
     return replace(schema, missing=accepted(features, np.full(schema.size, np.nan), schema))
 
 
-def _reads_text(schema: Schema, transform: Transform, origin: np.ndarray, among: Collection[int]) -> set[int]:
-    """The features in which new texts are not all alike, as to a step that counts words or tidies case."""
-    texts = {}
-    for j in among if len(among) <= WIDEST_PROBE else ():
-        if words := [value for value in schema.categories[j] if isinstance(value, str)]:
-            made_up = ("~ ~", " ".join([*words[:WIDEST_PROBE], "~"]), f" {words[0]} ", words[-1].swapcase())
-            texts[j] = [made_up[0] if text in schema.categories[j] else text for text in made_up]
-    if not texts:
+def _treats_new_texts_alike(
+    schema: Schema, transform: Transform, origin: np.ndarray, features: set[int]
+) -> set[int] | None:
+    """The features of which no step counts words or tidies case. None if a new text is refused in any."""
+    if not features:
         return set()
+    texts = {}
+    for j in features:
+        words = [value for value in schema.categories[j] if isinstance(value, str)]
+        made_up = ("~ ~", " ".join([*words[:WIDEST_PROBE], "~"]), f" {words[0]} ", words[-1].swapcase())
+        texts[j] = [made_up[0] if text in schema.categories[j] else text for text in made_up]
     categories = {
         j: tuple(dict.fromkeys([*known, *texts.get(j, ())])) for j, known in schema.categories.items()
     }
-    probes = np.tile(origin, (len(texts), len(made_up), 1))
-    for i, j in enumerate(texts):
+    place = {j: i % WIDEST_PROBE for i, j in enumerate(texts)}
+    probes = np.tile(origin, (min(len(texts), WIDEST_PROBE), len(made_up), 1))
+    for j, i in place.items():
         probes[i, :, j] = [categories[j].index(text) for text in texts[j]]
     trial = replace(schema, layout=replace(schema.layout, categories=categories))
     try:
         output = dense(apply(transform, trial.table(probes.reshape(-1, schema.size))))
     except Refused:
-        return set(texts)
+        return None
     output = output.reshape(*probes.shape[:2], -1)
-    return {j for j, own in zip(texts, output, strict=True) if not np.allclose(own, own[0])}
+    return {j for j, i in place.items() if np.allclose(output[i], output[i, 0])}
 
 
 def _require_row_by_row(schema: Schema, transform: Transform, values: Matrix) -> None:
