@@ -1,10 +1,8 @@
-"""Requested against achieved on retrained defenders, with the paper's method beside ours.
+"""Requested against achieved on retrained defenders.
 
-    python benchmarks/calibration.py DATA_FOLDER [--only WORD ...] [--repeats 150] [--figure FILE]
+    python benchmarks/calibration.py DATA_FOLDER [--only SECTION ...] [--repeats 120] [--figure FILE]
 
-Each cell is the rate achieved when 0.90 is asked for, and after it that of the worse class. The last columns
-are over all the sets: the mean absolute error at 0.75, 0.90 and 0.95; the worst errors at 0.90 and 0.95; the
-largest standard error at 0.90; and the largest share of unreachable rows.
+A rate is among the solved rows, and a share in brackets is that of the unreachable ones, if it is 1% or more.
 """
 
 import argparse
@@ -13,45 +11,115 @@ from functools import partial
 
 import numpy as np
 import xarray as xr
-from sklearn.linear_model import LogisticRegression
-from tables import FURTHER, MAIN, factored, load, synthetic
+from joblib import Parallel, delayed
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    StandardScaler,
+    TargetEncoder,
+)
+from sklearn.svm import LinearSVC
+from tables import REAL, load, survey_weights
 
 import bayes_alpha as ba
 
 LEVELS = [0.75, 0.9, 0.95]
-PAPER = partial(ba.gaussian, plug_in=True)
-SAMPLED = {
-    "bootstrap": ba.bootstrap,
-    "posterior": partial(ba.posterior, draws=400, chains=2, cores=1),
+HOLD_OUTS = 3  # sets of held-out rows, between which a rate can differ by 0.04
+POSTERIOR = partial(ba.posterior, draws=250, chains=2, cores=1)
+BOOTSTRAP = partial(ba.bootstrap, draws=100)
+
+
+def logistic(ridge=1.0):
+    return LogisticRegression(alpha=ridge, solver="newton-cholesky")
+
+
+def behind(*steps):
+    return {"model": make_pipeline(*steps, logistic()), "scale": "std", "share": 0.5}
+
+
+LASSO = LogisticRegression(alpha=5.0, l1_ratio=1, solver="liblinear")
+# A line of a table is one way of asking, and a column is one data set.
+NORMS = {
+    "ℓ2": {},
+    "ℓ1": {"norm": 1},
+    "ℓ∞": {"norm": np.inf},
+    "Projection": {"direction": "projection"},
+    "The paper's": {"belief": partial(ba.gaussian, plug_in=True)},
 }
-SAMPLED_SETS = ["Spambase", "MAGIC", "German Credit", "Synthetic 50"]
 CONDITIONS = {
     "Defender ¼ the size": {"size": 0.25},
     "Defender 4× the size": {"size": 4},
-    "Weak ridge (0.01)": {"ridge": 0.01},
-    "Strong ridge (100)": {"ridge": 100},
+    "Weak ridge (0.01)": {"model": logistic(0.01)},
+    "Strong ridge (100)": {"model": logistic(100)},
+    "Half frozen": {"frozen": True},
+    "Survey weights": {"weighted": True},
 }
+SAMPLED = {
+    "`posterior`": {"belief": POSTERIOR},
+    "`posterior`, lasso": {"belief": POSTERIOR, "model": LASSO},
+    "`bootstrap`": {"belief": ba.bootstrap},
+    "`bootstrap`, linear SVM": {"belief": BOOTSTRAP, "model": LinearSVC()},
+}
+SPECIFICATIONS = {
+    "`StandardScaler`": ("Spambase, raw", behind(StandardScaler())),
+    "`MinMaxScaler`": ("Spambase, raw", behind(MinMaxScaler())),
+    "`PCA(10)`": ("Spambase, raw", behind(StandardScaler(), PCA(10))),
+    "`SelectKBest(k=20)`": ("Spambase, raw", behind(StandardScaler(), SelectKBest(k=20))),
+    "`PCA(10)`, flat spectrum": ("Synthetic 50", behind(PCA(10))),
+    "`arcsinh`, `PCA(5)`": ("MAGIC", behind(FunctionTransformer(np.arcsinh), PCA(5))),
+    "`TargetEncoder`": (
+        "Categories",
+        {"model": make_pipeline(TargetEncoder(), logistic()), "switch": True, "share": 0.15},
+    ),
+    "`SimpleImputer`": ("MAGIC, gaps", behind(SimpleImputer(), StandardScaler())),
+    "Least squares": ("Spambase", {"model": LinearRegression(), "threshold": 0.5}),
+    "Four unbalanced classes": ("Four classes", {"n_test": 100, "share": 0.5}),
+    "Ten classes": ("Pen digits", {"n_test": 100, "share": 0.3}),
+    "100 rows, 200 features": ("Sparse truth", {}),
+    "Nearly separated": ("Strong signal", {"model": logistic(0.01)}),
+}
+ROWS = [f"Forty features, {rows}" for rows in (82, 120, 204, 205, 400, 820)]
 
 
-def run(table, repeats, *, size=1, ridge=1.0, frozen=False, alpha=LEVELS, **options):
-    X, y, n_train = table
+def run(
+    name,
+    folder,
+    repeats,
+    *,
+    model=None,
+    size=1,
+    frozen=False,
+    weighted=False,
+    switch=False,
+    share=1,
+    **options,
+):
+    """One case, on each set of held-out rows. A slow one runs a `share` of the repeats."""
+    warnings.simplefilter("ignore")
+    X, y, n_train = load(name, folder)
     if frozen:
         half = np.random.default_rng(0).permutation(X.shape[1])[: X.shape[1] // 2]
         options["constraints"] = ba.Constraints(frozen=half)
-    model = LogisticRegression(alpha=ridge, solver="newton-cholesky")
-    return ba.backtest(
-        model,
-        X,
-        y,
-        alpha=alpha,
-        n_train=n_train,
-        n_defender=int(size * n_train),
-        repeats=repeats,
-        defenders=300,
-        random_state=0,
-        progressbar=False,
-        **options,
-    )
+    if switch:
+        options["constraints"] = ba.Constraints(switch_cost=1.0)
+    if weighted:
+        options["sample_weight"] = survey_weights(len(y))
+    options |= {"alpha": LEVELS, "n_train": n_train, "n_defender": int(size * n_train), "defenders": 100}
+    options |= {"repeats": max(round(share * repeats / HOLD_OUTS), 2), "progressbar": False}
+    model = logistic() if model is None else model
+    parts = xr.concat([ba.backtest(model, X, y, random_state=i, **options) for i in range(HOLD_OUTS)], "part")
+    whole = parts.drop_dims(["class", "repeat"], errors="ignore").mean("part")
+    return whole.assign(standard_error=whole.standard_error / np.sqrt(HOLD_OUTS))
+
+
+def rate(result, alpha=0.9):
+    own = result.sel(alpha=alpha)
+    return f"{own.achieved:.2f}" + f" ({own.unreachable:.0%})" * bool(own.unreachable >= 0.01)
 
 
 def line(*cells):
@@ -64,51 +132,53 @@ def heading(title, *columns):
     line(*["---"] * len(columns))
 
 
-def summary_heading(title, names):
-    heading(title, "", *names, "Mean error", "Worst", "s.e.", "Unreachable")
-
-
-def summary(label, results):
-    every = xr.concat([result.drop_vars("class") for result in results], "set")
-    error, middle = every.achieved - every.alpha, every.sel(alpha=0.9)
-    pairs = zip(middle.achieved.values, middle.class_achieved.min("class").values, strict=True)
-    cells = [f"{overall:.2f} / {worse:.2f}" for overall, worse in pairs]
-    high = error.sel(alpha=[0.9, 0.95])
-    mean = ", ".join(f"{value:.3f}" for value in abs(error).mean("set").values)
-    worst = f"{float(high.min()):+.2f}, {float(high.max()):+.2f}"
-    line(
-        label,
-        *cells,
-        mean,
-        worst,
-        f"{float(middle.standard_error.max()):.3f}",
-        f"{float(every.unreachable.max()):.1%}",
-    )
-
-
-def against_paper(tables, repeats, direction):
-    heading(
-        f"Ours and the paper's, {direction} step",
-        "Data",
-        "0.75",
-        "0.90",
-        "0.95",
-        "Distance",
-        "Paper, 0.75",
-        "0.90",
-        "0.95",
-        "Distance",
-    )
+def grid(runs, title, names, ways, levels=(0.9,)):
+    heading(title, "", "α", *names, "Mean error", "s.e.")
     results = {}
-    for name, table in tables.items():
-        results[name] = run(table, repeats, belief={"ours": ba.gaussian, "paper": PAPER}, direction=direction)
-        cells = []
-        for _, own in results[name].groupby("belief"):
-            cells += [f"{value:.3f}" for value in own.achieved.values[0]] + [
-                f"{own.distance.values[0, 1]:.2f}"
-            ]
-        line(name, *cells)
+    for label, options in ways.items():
+        results[label] = own = runs((name, options) for name in names)
+        for alpha in levels:
+            every = xr.concat(own, "set").sel(alpha=alpha)
+            ends = f"{abs(every.achieved - alpha).mean():.3f}", f"{every.standard_error.max():.3f}"
+            line(label, f"{alpha:.2f}", *[rate(each, alpha) for each in own], *ends)
     return results
+
+
+def norms(runs, figure):
+    results = grid(runs, "Real tables", REAL, NORMS, LEVELS[1:])
+    heading("Median distance at 0.90", "", *REAL)
+    for label, own in results.items():
+        line(label, *[f"{each.distance.sel(alpha=0.9):.3g}" for each in own])
+    if figure:
+        every = xr.concat([xr.concat(results[label], "set") for label in ("ℓ2", "The paper's")], "belief")
+        error = every.achieved.std("set", ddof=1) / np.sqrt(len(REAL))
+        pooled = every.mean("set").assign(standard_error=error, requested=every.alpha)
+        ax = ba.plots.calibration(pooled.assign_coords(belief=["bayes_alpha", "plug-in (Gubri, 2018)"]))
+        ax.set_title("Mean over the real tables")
+        ax.figure.savefig(figure, dpi=110, bbox_inches="tight")
+
+
+def specifications(runs):
+    heading("Specifications", "", "Data", "0.90", "0.95", "s.e.", "Distance")
+    for (label, (name, _)), own in zip(SPECIFICATIONS.items(), runs(SPECIFICATIONS.values()), strict=True):
+        middle = own.sel(alpha=0.9)
+        line(
+            label, name, rate(own), rate(own, 0.95), f"{middle.standard_error:.3f}", f"{middle.distance:.3g}"
+        )
+
+
+def confidence(runs):
+    heading("One training set, at 0.90", "", *REAL, "Mean")
+    plain, sure = (
+        xr.concat(runs((name, {"confidence": level}) for name in REAL), "set").sel(alpha=0.9)
+        for level in (None, 0.9)
+    )
+    for label, values, form in (
+        ("Share reaching α", plain.share_reaching, ".2f"),
+        ("With `confidence=0.9`", sure.share_reaching, ".2f"),
+        ("Its steps are longer by", sure.distance / plain.distance - 1, ".0%"),
+    ):
+        line(label, *[format(value, form) for value in (*values.values, values.mean().item())])
 
 
 def main():
@@ -116,104 +186,29 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder")
-    sections = ["optimal", "projection", "further", "bootstrap", "posterior", "small", "classes"]
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    parser.add_argument("--repeats", type=int, default=150)
-    parser.add_argument("--figure", help="where to draw requested against achieved for the optimal step")
+    few = ["Spambase", "MAGIC", "German Credit", "TV16"]
+    sections = {
+        "norms": lambda: norms(runs, args.figure),
+        "conditions": lambda: grid(runs, "Other conditions", REAL, CONDITIONS),
+        "specifications": lambda: specifications(runs),
+        "rows": lambda: grid(runs, "Rows for 41 parameters", ROWS, {"ℓ2": {}}),
+        "confidence": lambda: confidence(runs),
+        "sampled": lambda: grid(
+            runs, "Sampled beliefs", few, {k: v | {"share": 0.25} for k, v in SAMPLED.items()}
+        ),
+    }
+    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
+    parser.add_argument("--repeats", type=int, default=120)
+    parser.add_argument("--figure", help="where to draw requested against achieved")
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    tables = {name: load(name, args.folder) for name in MAIN}
 
-    for direction in [each for each in ("optimal", "projection") if each in args.only]:
-        results = against_paper(tables, args.repeats, direction)
-        if args.figure and direction == "optimal":
-            draw(results, args.figure)
-        summary_heading(f"Other conditions, {direction} step", tables)
-        summary("As above", [result.sel(belief="ours") for result in results.values()])
-        norms = {"ℓ1": {"norm": 1}, "ℓ∞": {"norm": np.inf}, "Half frozen": {"frozen": True}}
-        for label, options in (CONDITIONS | (norms if direction == "optimal" else {})).items():
-            summary(
-                label, [run(table, args.repeats, direction=direction, **options) for table in tables.values()]
-            )
-
-    if "further" in args.only:
-        summary_heading("Further data", FURTHER)
-        for label, options in {"Raw units": {}, "Standard deviations": {"scale": "std"}}.items():
-            summary(label, [run(load(name, args.folder), args.repeats, **options) for name in FURTHER])
-
-        few = {
-            "100 rows × 200, five factors": factored(200, 100),
-            "250 × 100, five factors": factored(100, 250),
-            "150 × 300, correlated": synthetic(300, 150, correlation=0.5, strength=3),
-        }
-        summary_heading("Few rows for their features", few)
-        for direction in "optimal", "projection":
-            summary(
-                direction.capitalize(),
-                [run(table, args.repeats // 3, direction=direction) for table in few.values()],
-            )
-
-    for name in [each for each in SAMPLED if each in args.only]:
-        summary_heading(f"`{name}`", SAMPLED_SETS)
-        summary(
-            "Optimal", [run(tables[each], args.repeats // 3, belief=SAMPLED[name]) for each in SAMPLED_SETS]
+    def runs(cases):
+        return Parallel(-1)(
+            delayed(run)(name, args.folder, args.repeats, **options) for name, options in cases
         )
 
-    if "small" in args.only:
-        small_samples(args.repeats)
-    if "classes" in args.only:
-        several_classes(load("Pen digits", args.folder), args.repeats)
-
-
-def small_samples(repeats):
-    """Ten features, a strong signal and a weak penalty: most samples are nearly separated."""
-    verdicts = []
-
-    def closed_form(*data, n_defender):
-        belief = ba.gaussian(*data, n_defender=n_defender)
-        verdicts.append(ba.diagnose(belief).gaussian_sound)
-        return belief
-
-    beliefs = {"gaussian": closed_form, "posterior": SAMPLED["posterior"]}
-    heading(
-        "Small samples", "Rows", "Belief", "0.75", "0.90", "0.95", "s.e.", "Unreachable at 0.90", "Distance"
-    )
-    for rows in 100, 60:
-        result = run(synthetic(10, rows, strength=4), repeats // 2, ridge=0.01, belief=beliefs)
-        for name in beliefs:
-            own, middle = result.sel(belief=name), result.sel(belief=name, alpha=0.9)
-            cells = f"{middle.standard_error:.3f}", f"{middle.unreachable:.1%}", f"{middle.distance:.2f}"
-            line(str(rows), f"`{name}`", *[f"{value:.3f}" for value in own.achieved.values], *cells)
-    print(
-        f"\n`diagnose` calls the closed form sound for {sum(verdicts)} of these {len(verdicts)} surrogates."
-    )
-
-
-def several_classes(table, repeats):
-    """Each row's target is another digit, drawn at random."""
-    targets = (table.y + np.random.default_rng(0).integers(1, 10, len(table.y))) % 10
-    heading("Pen digits, ten classes, at 0.90", "Goal", "Ours", "s.e.", "Unreachable", "Plug-in")
-    for goal, options in {"Untargeted": {}, "Targeted": {"target": targets}}.items():
-        beliefs = {"ours": ba.gaussian, "paper": PAPER}
-        result = run(table, repeats // 5, belief=beliefs, alpha=0.9, n_test=150, **options).squeeze("alpha")
-        ours, paper = result.sel(belief="ours"), result.sel(belief="paper")
-        cells = (
-            f"{ours.achieved:.3f}",
-            f"{ours.standard_error:.3f}",
-            f"{ours.unreachable:.1%}",
-            f"{paper.achieved:.3f}",
-        )
-        line(goal, *cells)
-
-
-def draw(results, file):
-    every = xr.concat([result.drop_dims("class") for result in results.values()], "set")
-    pooled = every.mean("set").assign(
-        standard_error=every.achieved.std("set", ddof=1) / np.sqrt(len(results))
-    )
-    ax = ba.plots.calibration(pooled.assign_coords(belief=["bayes_alpha", "plug-in (Gubri, 2018)"]))
-    ax.set_title("Mean over eight data sets")
-    ax.figure.savefig(file, dpi=110, bbox_inches="tight")
+    for section in args.only:
+        sections[section]()
 
 
 if __name__ == "__main__":

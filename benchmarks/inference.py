@@ -15,7 +15,7 @@ import pymc as pm
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from tables import MAIN, load
+from tables import REAL, load
 
 import bayes_alpha as ba
 
@@ -39,7 +39,7 @@ def spambase(name, folder):
 
 def closed_form(folder):
     print("| `gaussian` | One scikit-learn fit, ms | Ours, ms | Ratio |\n|---|---|---|---|")
-    for name in MAIN:
+    for name in REAL[:6]:
         X, y, n_train = load(name, folder)
         rows = np.random.default_rng(0).integers(len(y), size=n_train)
         X, y = X[rows], y[rows]

@@ -1,12 +1,32 @@
 """A progress bar on standard error."""
 
+import time
 from collections.abc import Iterable, Iterator
 
+PATIENCE = 2.0  # seconds
 
-def tracked[T](items: Iterable[T], total: int, description: str, *, shown: bool) -> Iterator[T]:
+
+def tracked[T](
+    items: Iterable[T], total: int, description: str, *, shown: bool, done: int = 0
+) -> Iterator[T]:
     if not shown:
         return iter(items)
     from rich.console import Console
     from rich.progress import track
 
-    return iter(track(items, description, total, console=Console(stderr=True)))
+    return iter(track(items, description, total, completed=done, console=Console(stderr=True)))
+
+
+def tracked_if_long[T](items: Iterable[T], total: int, description: str, *, shown: bool) -> Iterator[T]:
+    """`tracked`, from when the work is seen to outlast a user's patience."""
+    rest, start = iter(items), time.monotonic()
+    for done, item in enumerate(rest, 1):
+        yield item
+        if (
+            shown
+            and done < total
+            and (spent := time.monotonic() - start) > PATIENCE / 4
+            and spent * total > PATIENCE * done
+        ):
+            yield from tracked(rest, total, description, shown=True, done=done)
+            return

@@ -13,6 +13,7 @@ from scipy import sparse
 from bayes_alpha._util.arrays import Matrix, blocks
 from bayes_alpha.beliefs.frozen import Frozen
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.replay import Replay
 from bayes_alpha.beliefs.saving import save_belief
 from bayes_alpha.tables.coordinates import row_coordinates
 from bayes_alpha.tables.labels import Goal, read_classes, read_goal
@@ -44,6 +45,8 @@ class Belief(Frozen, ABC):
         What `diagnose` presents.
     trace : xarray.DataTree or None
         The sampler's output, for a belief made by PyMC.
+    replay : Replay or None
+        For a belief that was made from data: the same on halves of them, on which `solve` checks its level.
     """
 
     classes: np.ndarray
@@ -51,6 +54,7 @@ class Belief(Frozen, ABC):
     reference: np.ndarray | None = None
     record = Diagnostics("Given directly")
     trace: xr.DataTree | None = None
+    replay: Replay | None = None
 
     def __init__(self, features: Any, classes: Any = (0, 1)) -> None:
         if np.ndim(features) == 2:

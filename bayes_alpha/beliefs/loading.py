@@ -1,6 +1,7 @@
 """Reading a saved belief, of any released format."""
 
 import json
+import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,6 +19,7 @@ from bayes_alpha.beliefs.gaussian import GaussianBelief
 from bayes_alpha.beliefs.linear_draws import SampledBelief
 from bayes_alpha.beliefs.mixture import MixtureBelief
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.beliefs.saving import FORMAT_VERSION
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.tables import tagged_json
@@ -50,13 +52,43 @@ def _from_tree(tree: xr.DataTree) -> Belief:
     trace = tree.children["trace"].copy() if "trace" in tree.children else None
     if trace is not None:
         trace.name = None
+    schema = Schema.from_json(tree.attrs["schema"])
     return replaced(
         _KINDS[facts["kind"]](facts, arrays, tree),
-        schema=Schema.from_json(tree.attrs["schema"]),
+        schema=schema,
+        replay=_replay(tree["replay"], schema, facts["classes"]) if "replay" in tree.children else None,
         reference=arrays.get("reference"),
         record=_record(facts["record"]),
         trace=trace,
     )
+
+
+def _replay(group: Any, schema: Schema, classes: list) -> Replay:
+    facts, rest = (
+        json.loads(group.attrs["replay"]),
+        {name: each.values for name, each in group.data_vars.items()},
+    )
+
+    def taken(places: dict) -> dict[str, np.ndarray]:
+        arrays = {}
+        for name, (dtype, shape) in places.items():
+            flat, rest[dtype] = np.split(rest[dtype], [math.prod(shape)])
+            arrays[name] = flat.reshape(shape)
+        return arrays
+
+    def member(own: dict) -> Belief:
+        arrays = taken(own["arrays"])
+        belief = _KINDS[own["kind"]](own | {"classes": classes}, arrays, group)
+        return replaced(belief, schema=schema, reference=arrays.get("reference"))
+
+    pairs = []
+    for surrogate, defender, places in facts["pairs"]:
+        both, arrays = (member(surrogate), member(defender)), taken(places)
+        labels, probes = arrays.pop("labels"), arrays.get("dense")
+        if probes is None:
+            probes = sparse.csr_array(tuple(arrays.values()), shape=(len(labels), schema.size))
+        pairs.append(Pair(*both, probes, labels))
+    return Replay(pairs.copy, len(pairs), **facts["flags"])
 
 
 def _mixture(facts: dict, arrays: dict, tree: xr.DataTree) -> Belief:

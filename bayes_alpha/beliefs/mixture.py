@@ -14,6 +14,7 @@ from bayes_alpha.beliefs.base import Belief, require_named_beliefs
 from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.protocols import Translatable
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.replay import Pair, recoded
 from bayes_alpha.beliefs.scales import blend
 from bayes_alpha.beliefs.structure import weighted_parts
 from bayes_alpha.beliefs.transformed import TransformedBelief
@@ -49,8 +50,15 @@ def mixture(beliefs: Mapping[str, Belief], weights: Any = None) -> Belief:
 
 def _expressed(belief: Belief, schema: Schema, matrix: sparse.csr_array | None) -> Belief:
     """Any belief over another encoding of its features."""
+
+    def moved(pair: Pair) -> Pair:
+        one, other = (_expressed(each, schema, matrix) for each in (pair.surrogate, pair.defender))
+        return recoded(pair, belief.schema, schema)._replace(surrogate=one, defender=other)
+
     if isinstance(belief, Translatable):
-        return belief.expressed_in(schema, matrix)
+        return replaced(
+            belief.expressed_in(schema, matrix), replay=belief.replay and belief.replay.changed(moved)
+        )
     if matrix is None:
         return replaced(belief, schema=schema)
     return TransformedBelief(partial(reencoded, belief.schema), belief, schema)

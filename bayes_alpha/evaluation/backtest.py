@@ -22,7 +22,7 @@ from bayes_alpha.inference.refit.refits import retrained
 from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models.losses import Squared
 from bayes_alpha.models.pipelines import estimator_type
-from bayes_alpha.solvers.solve import read_levels
+from bayes_alpha.solvers.levels import read_levels, require_confidence
 from bayes_alpha.tables.coordinates import storable
 from bayes_alpha.tables.labels import read_labels
 from bayes_alpha.tables.rows import as_table, take_rows
@@ -42,6 +42,8 @@ def backtest(
     repeats: int = 100,
     defenders: int = 200,
     threshold: float | None = None,
+    sample_weight: Any = None,
+    confidence: float | None = None,
     n_jobs: int | None = None,
     random_state: Any = None,
     progressbar: bool = True,
@@ -59,8 +61,9 @@ def backtest(
         The surrogate's specification; it is copied.
     X, y : table, labels
     belief : callable (fitted, X, y), or a mapping of them
-        It also receives `n_defender`, `threshold` and `random_state` if it takes them, by name or as
-        `**kwargs`. A function that does not is not told of them, so prefer `functools.partial` to a lambda.
+        It also receives `n_defender`, `threshold`, `sample_weight` and `random_state` if it takes them, by
+        name or as `**kwargs`. A function that does not is not told of them, so prefer `functools.partial` to
+        a lambda.
     defender : estimator, or a list or mapping of them, optional
         If it differs from `estimator`. An entry may be `(estimator, weight)` or `(estimator, weight,
         hyperprior)`.
@@ -74,6 +77,10 @@ def backtest(
         How many surrogates, and how many defenders.
     threshold : float, optional
         The defenders' cut-off.
+    sample_weight : array, optional
+        How much each row matters, for every `fit` and for `belief`.
+    confidence : float, optional
+        As for `solve`. `share_reaching` then says whether it holds.
     n_jobs : int, optional
         For joblib.
     random_state : int, Generator or RandomState, optional
@@ -85,12 +92,14 @@ def backtest(
     -------
     xarray.Dataset
         Over `alpha`, and over `belief` for a mapping: `requested`; `achieved` among the solved rows, with its
-        `standard_error` and its `scatter` between surrogates; `class_achieved` for each true class;
-        `defender_achieved` for a set of defenders; the shares `solved`, `already` and `unreachable`; the
-        median `distance`; and the number of repeats that `failed`, because no belief could be made.
+        `standard_error` and its `scatter` between surrogates; each one's own `surrogate_achieved`, over
+        `repeat`, and the `share_reaching` α; `class_achieved` for each true class; `defender_achieved` for a
+        set of defenders; the shares `solved`, `already` and `unreachable`; the median `distance`; and the
+        number of repeats that `failed`, because no belief could be made.
     """
     rng, levels = generator(random_state), read_levels(alpha)
-    everything = Resampler.of(estimator, X, y, threshold)
+    require_confidence(confidence)
+    everything = Resampler.of(estimator, X, y, threshold, sample_weight)
     n_test = min(300, everything.size // 4) if n_test is None else n_test
     require_count(n_test, "n_test", 1)
     if n_test > everything.size - 10:
@@ -119,7 +128,7 @@ def backtest(
             )
 
     def population(model: Any) -> Resampler:
-        return Resampler.of(model, everything.table, everything.y, threshold).take(rest)
+        return Resampler.of(model, everything.table, everything.y, threshold, everything.weights).take(rest)
 
     names, kinds, weights = _read_defenders(estimator if defender is None else defender)
     judges = []
@@ -142,7 +151,7 @@ def backtest(
         judges,
         int(n_train),
         int(n_defender),
-        solve_kwargs | {"alpha": levels, "points": True},
+        solve_kwargs | {"alpha": levels, "points": True, "confidence": confidence, "progressbar": False},
         {name: take_rows(value, test) for name, value in by_row.items()},
     )
     runs = Parallel(n_jobs, return_as="generator")(delayed(trial.run)(new_seed(rng)) for _ in range(repeats))

@@ -12,13 +12,20 @@ from bayes_alpha.beliefs.base import require_named_beliefs
 from bayes_alpha.beliefs.structure import halves, likeliest
 from bayes_alpha.evaluation.judging import chosen_points, ratio
 from bayes_alpha.solvers.judging import require_enough_draws
-from bayes_alpha.solvers.solve import read_levels, solve
+from bayes_alpha.solvers.levels import read_levels
+from bayes_alpha.solvers.solve import solve
 from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import read_goal
 
 
 def compare(
-    beliefs: Mapping[str, Belief], X: Any, y: Any = None, *, alpha: ArrayLike = 0.9, **solve_kwargs: Any
+    beliefs: Mapping[str, Belief],
+    X: Any,
+    y: Any = None,
+    *,
+    alpha: ArrayLike = 0.9,
+    confidence: float | None = None,
+    **solve_kwargs: Any,
 ) -> xr.Dataset:
     """Craft for each belief and judge under each: a second opinion, or a transfer matrix.
 
@@ -27,7 +34,7 @@ def compare(
     Parameters
     ----------
     beliefs : mapping from name to Belief
-    X, y, alpha, **solve_kwargs
+    X, y, alpha, confidence, **solve_kwargs
         As for `solve`. Without `y` or `target`, rows leave the first belief's most probable decision.
 
     Returns
@@ -46,7 +53,9 @@ def compare(
     split = [halves(belief) for belief in beliefs.values()]
     for belief, (crafter, _) in zip(beliefs.values(), split, strict=True):
         require_enough_draws(crafter, read_levels(alpha).max(), used=1 if crafter is belief else 0.5)
-    results = [solve(crafter, X, y, alpha=alpha, **solve_kwargs) for crafter, _ in split]
+    results = [
+        solve(crafter, X, y, alpha=alpha, confidence=confidence, **solve_kwargs) for crafter, _ in split
+    ]
     common = np.logical_and.reduce([result["status"].values == "solved" for result in results])
     count, level = common.sum(axis=0), np.nonzero(common)[1]
 

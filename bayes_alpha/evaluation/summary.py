@@ -38,12 +38,14 @@ def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, clas
     counts = statuses.sum(axis=(0, 3))
     portions = ratio(counts, counts.sum(axis=1, keepdims=True))
     distances = [np.concatenate([run[b].distance for run in runs]) for b in range(len(runs[0]))]
-    dims = ("belief", "alpha")
+    dims, own = ("belief", "alpha"), ratio(flipped.sum(axis=2), solved.sum(axis=2))
     variables = {
         "requested": ("alpha", levels),
         "achieved": (dims, achieved),
         "standard_error": (dims, np.sqrt(of_surrogates + of_rows + of_defenders)),
         "scatter": (dims, np.sqrt(of_surrogates * repeats)),
+        "surrogate_achieved": (("belief", "repeat", "alpha"), own.swapaxes(0, 1)),
+        "share_reaching": (dims, ratio(np.sum(own >= levels, axis=0), np.isfinite(own).sum(axis=0))),
         "failed": ("belief", failed),
         "class_achieved": (("belief", "class", "alpha"), ratio(*by_class)),
         "defender_achieved": (("belief", "defender", "alpha"), by_kind),

@@ -78,6 +78,7 @@ class Trial:
         offered = {
             "n_defender": self.n_defender,
             "threshold": source.threshold,
+            "sample_weight": source.weights_of(rows),
             "random_state": new_seed(rng),
             "progressbar": False,
         }
@@ -120,6 +121,6 @@ def _accepted(make: Callable[..., Belief], offered: dict[str, Any]) -> dict[str,
     parameters = inspect.signature(make).parameters
     names = set(parameters)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        names |= {"n_defender", "threshold", "random_state"}
+        names |= {"n_defender", "threshold", "sample_weight", "random_state"}
     names -= set(make.keywords) if isinstance(make, partial) else set()
     return {name: value for name, value in offered.items() if name in names and value is not None}

@@ -35,17 +35,32 @@ def deciding(surrogate: Surrogate, coefficients: np.ndarray) -> np.ndarray:
     return scores
 
 
-def sampled(surrogate: Surrogate, coefficients: np.ndarray, **attributes: Any) -> Belief:
-    """The belief in draws (chain, draw, C, 1+m)."""
-    weights = ModelWeights.of_sample(coefficients.shape[0] * coefficients.shape[1])
-    inner = linear_belief(deciding(surrogate, coefficients), weights, surrogate.classes)
-    return over_raw_table(surrogate, inner, **attributes)
+def sampled(surrogate: Surrogate, scores: np.ndarray, **attributes: Any) -> Belief:
+    """The belief in draws (chain, draw, C, 1+m) of scores that decide at zero."""
+    weights = ModelWeights.of_sample(scores.shape[0] * scores.shape[1])
+    return over_raw_table(surrogate, linear_belief(scores, weights, surrogate.classes), **attributes)
 
 
-def over_raw_table(surrogate: Surrogate, inner: Any, **attributes: Any) -> Belief:
-    """Put the model's preprocessing in front of `inner`, and keep the model as the reference for δ₀."""
-    encoding = surrogate.encoding
-    inner = replaced(inner, reference=deciding(surrogate, surrogate.coefficients), **attributes)
-    if encoding.transform is not None and encoding.matrix is None:
-        return TransformedBelief(encoding.transform, inner, encoding.schema)
-    return inner.expressed_in(encoding.schema, encoding.matrix)
+def as_fitted(surrogate: Surrogate) -> Belief:
+    """The belief in these coefficients and no others."""
+    return over_raw_table(surrogate, certain(deciding(surrogate, surrogate.coefficients), surrogate.classes))
+
+
+def certain(scores: np.ndarray, classes: np.ndarray) -> Belief:
+    return linear_belief(scores[None], ModelWeights(np.ones(1), is_population=True), classes)
+
+
+def over_raw_table(
+    surrogate: Surrogate, inner: Any, *, is_encoded: bool = False, **attributes: Any
+) -> Belief:
+    """Put the model's preprocessing in front of `inner`, and keep the model as the reference for δ₀.
+
+    With `is_encoded`, `inner` has it in its coefficients already, if it is affine.
+    """
+    encoding, reference = surrogate.encoding, deciding(surrogate, surrogate.coefficients)
+    if is_encoded and encoding.matrix is not None:
+        return replaced(inner, schema=encoding.schema, reference=reference @ encoding.matrix.T, **attributes)
+    inner = replaced(inner, reference=reference)
+    if encoding.transform is None or encoding.matrix is not None:
+        return replaced(inner.expressed_in(encoding.schema, encoding.matrix), **attributes)
+    return replaced(TransformedBelief(encoding.transform, inner, encoding.schema), **attributes)

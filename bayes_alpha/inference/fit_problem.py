@@ -11,10 +11,12 @@ from scipy import linalg
 
 from bayes_alpha._util.arrays import blocks, dense
 from bayes_alpha._util.threads import threads_for
-from bayes_alpha.models.surrogate import Surrogate
+from bayes_alpha.models.surrogate import NO_PENALTY, Surrogate
 from bayes_alpha.tables.schema import standard_deviations
 
 CACHED_ELEMENTS = 2**24  # working rows up to 128 MB are kept; a longer table would double in memory
+MOST_DENSE = 1024  # parameters, at which the dense route's decompositions take about a second
+DENSE_ROWS_PER_PARAMETER = 5  # with fewer, a penalised fit's dense matrices are mostly noise
 
 
 class FitProblem:
@@ -52,6 +54,23 @@ class FitProblem:
         return np.hstack([intercept + slopes @ self.centre[:, None], slopes * self.unit])[
             :, 1 - self.lead :
         ].ravel()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether matrices over all pairs of parameters are cheap, or the only way."""
+        return self.size <= MOST_DENSE or self.outputs > 1
+
+    @property
+    def has_many_rows(self) -> bool:
+        return self.surrogate.size >= DENSE_ROWS_PER_PARAMETER * self.width
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether also the rows are enough to fill them, or the route for large fits does not apply."""
+        is_other = (
+            self.surrogate.penalty.ridge < NO_PENALTY or self.surrogate.penalty.lasso or self.outputs > 1
+        )
+        return self.is_small and bool(self.has_many_rows or is_other)
 
     def threads(self) -> AbstractContextManager:
         """The BLAS threads that suit forming its Hessian."""
@@ -123,6 +142,25 @@ class FitProblem:
                     out[a, :, b] += (rows.T * weights[a, b, block]) @ rows
                     out[b, :, a] = out[a, :, b].T
         return out.reshape(count * self.width, -1)
+
+    def moments(self, weights: np.ndarray) -> np.ndarray:
+        """Σᵢ weightsᵢ (1, zᵢ)(1, zᵢ)ᵀ over the model's own columns, (1+m, 1+m)."""
+        gram = self.gram(weights[None, None])
+        if not self.lead:
+            sums = self.total(weights[None])
+            gram = np.block([[weights.sum(), sums], [sums[:, None], gram]])
+        back = np.diag(np.r_[1, self.unit])
+        back[0, 1:] = self.centre
+        return back.T @ gram @ back
+
+    def forms(self, matrix: np.ndarray) -> np.ndarray:
+        """z̃ᵢᵀ matrix z̃ᵢ for each pair of scores, (C, C, n), for a symmetric matrix (D, D)."""
+        parts = matrix.reshape(self.outputs, self.width, self.outputs, self.width)
+        out = np.empty((self.outputs, self.outputs, self.n))
+        for block, rows in self.row_blocks():
+            for a, b in combinations_with_replacement(range(self.outputs), 2):
+                out[a, b, block] = out[b, a, block] = np.vecdot(rows @ parts[a, :, b], rows)
+        return out
 
     def column_names(self, direction: np.ndarray, share: float = 0.2) -> list:
         """The model's columns that take a large part in a direction (D,), largest first."""

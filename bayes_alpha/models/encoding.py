@@ -84,18 +84,18 @@ def encode(
     groups: np.ndarray | None = None,
     *,
     may_be_affine: bool = True,
-) -> tuple[Encoding, Matrix]:
-    """The encoding of a training table, and the table in the model's columns."""
+) -> tuple[Encoding, Matrix, Matrix]:
+    """The encoding of a training table, the table in the model's columns, and the table as values."""
     names = None
     if transform is None and not schema.plain:  # booleans and dummies, which the model takes as numbers
         transform, names = as_matrix, schema.layout.names
     schema, values = describe(schema, table, transform, groups)
     if transform is None:
-        return Encoding(schema), values
+        return Encoding(schema), values, values
     design = on_own_rows(lambda own: as_matrix(transform(own)), table)
     matrix = affine_map(schema, transform, values) if may_be_affine else None
     # The probes were our own rows. The user's may show more, such as a sentinel value that is imputed.
     sample = telling_rows(schema, values, REPRODUCED_ROWS, max(schema.width, design.shape[1]))
     if matrix is None or not reproduces(matrix, schema.encode(values[sample]), design[sample]):
-        return Encoding(with_domain(schema, transform, values), transform), design
-    return Encoding(schema, transform, with_intercept(matrix), names=names), design
+        return Encoding(with_domain(schema, transform, values), transform), design, values
+    return Encoding(schema, transform, with_intercept(matrix), names=names), design, values

@@ -49,12 +49,20 @@ def says_what_it_takes(model: Any) -> bool:
 
 
 def read_surrogate(
-    model: Any, X: Any, y: Any, *, threshold: float | None = None, sample_weight: Any = None
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    threshold: float | None = None,
+    sample_weight: Any = None,
+    freq_weights: Any = None,
 ) -> Surrogate:
     """A fitted linear model's objective, together with the data that it was fitted on."""
     model = checked_model(model, threshold)
     if not is_statsmodels(model):
-        return read_scikit(model, X, y, threshold, sample_weight)
-    if sample_weight is not None:
-        raise ValueError("A statsmodels model carries its own weights. Leave sample_weight out.")
+        return read_scikit(model, X, y, threshold, sample_weight, freq_weights)
+    if sample_weight is not None or freq_weights is not None:
+        raise ValueError(
+            "A statsmodels model carries its own weights. Leave sample_weight and freq_weights out."
+        )
     return read_statsmodels(model, X, y, threshold)

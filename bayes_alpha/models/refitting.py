@@ -1,18 +1,25 @@
 """A copy of the user's estimator that can be fitted on a resample, as a defender fits its own rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import model_selection
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.multiclass import type_of_target
 
-from bayes_alpha._util.arrays import dense
+from bayes_alpha._util.arrays import Matrix, dense
+from bayes_alpha.models.encoding import Encoding
 from bayes_alpha.models.fitted import UnsupportedModel
-from bayes_alpha.models.pipelines import estimator_type
+from bayes_alpha.models.pipelines import Preprocessing, estimator_type, flat_steps
+from bayes_alpha.models.surrogate import Surrogate
+from bayes_alpha.tables.affine import affine_map, with_intercept
+from bayes_alpha.tables.asking import Refused, apply
+from bayes_alpha.tables.polars_frames import as_given
 from bayes_alpha.tables.rows import as_table
 
 # A rare category may be absent from a resample, and must not make the model refuse the others.
@@ -115,3 +122,33 @@ class CopiesTogether:
         is_stratified = has_classes and np.unique(np.asarray(labels), return_counts=True)[1].max() >= count
         kind = model_selection.StratifiedKFold if is_stratified else model_selection.KFold
         return kind(count, shuffle=True, random_state=self.seed)
+
+
+def preprocessing_of(steps: list) -> Callable[[Surrogate], tuple[Encoding, Matrix]] | None:
+    """`Surrogate.preprocessing` for these fitted steps."""
+    return partial(_relearnt, unfitted_copy(steps)) if steps else None
+
+
+def _relearnt(steps: list, surrogate: Surrogate) -> tuple[Encoding, Matrix]:
+    schema, values = surrogate.encoding.schema, surrogate.values
+    pipeline = prepared_copy(make_pipeline(*steps), {}, np.arange(values.shape[0]), 0)
+    design = apply(
+        lambda rows: pipeline.fit_transform(as_given(rows), surrogate.target), schema.table(values)
+    )
+    transform = Preprocessing(tuple(flat_steps(pipeline)))
+    if not surrogate.encoding.is_affine:
+        return Encoding(schema, transform), design
+    if (matrix := affine_map(schema, transform, values)) is None:
+        raise Refused("on these rows the steps are not affine")
+    return Encoding(schema, transform, with_intercept(matrix)), design
+
+
+def weight_argument(model: Any) -> str:
+    """The name under which `fit` hands `sample_weight` to the last step."""
+    if isinstance(getattr(model, "steps", None), list):
+        return f"{model.steps[-1][0]}__{weight_argument(model.steps[-1][1])}"
+    return (
+        weight_argument(model.estimator)
+        if hasattr(model, "refit") and hasattr(model, "estimator")
+        else "sample_weight"
+    )

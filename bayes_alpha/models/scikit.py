@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import linear_model as lm
-from sklearn.base import clone
 from sklearn.utils.class_weight import compute_class_weight
 
 from bayes_alpha._util.arrays import Matrix
@@ -28,13 +27,16 @@ from bayes_alpha.models.pipelines import (
     standardised_columns,
 )
 from bayes_alpha.models.predictors import read_regressor
+from bayes_alpha.models.refitting import preprocessing_of, unfitted_copy
 from bayes_alpha.models.surrogate import Penalty, Surrogate, split_weights
 from bayes_alpha.tables.labels import read_labels, read_responses
 
 ANY_ESTIMATOR = "Use ba.bootstrap(estimator, X, y), which takes any estimator."
 
 
-def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weight: Any) -> Surrogate:
+def read_scikit(
+    model: Any, X: Any, y: Any, threshold: float | None, sample_weight: Any, freq_weights: Any
+) -> Surrogate:
     *before, final = flat_steps(model)
     if samplers := [type(step).__name__ for step in before if is_sampler(step)]:
         raise UnsupportedModel(
@@ -42,14 +44,15 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
         )
     table = training_table(model, X)
     n = table.shape[0]
-    counts, weights = split_weights(sample_weight, n)
-    loss, penalty, tolerance = _objective(final, n, float(counts @ weights))
+    counts, weights, unit = split_weights(sample_weight, freq_weights, n)
+    loss, penalty, tolerance = _objective(final, n, unit * counts.sum())
+    penalty = replace(penalty, ridge=penalty.ridge / unit, lasso=penalty.lasso / unit)
     cut = loss.cut(threshold)
     # A target encoder gives other columns while it is fitted than afterwards, which hides the minimum.
     chains = (chain for _, chain in branches(model, np.arange(table.shape[1])))
     if any(hasattr(step, "target_mean_") for chain in chains for step in chain):
         tolerance = None
-    encoding, design = _encoding(
+    encoding, design, values = _encoding(
         model, table, has_free_intercept=final.fit_intercept and not penalty.intercept
     )
 
@@ -66,8 +69,7 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
             weights = weights * class_weights[labels]
     else:
         read_regressor(final, threshold)
-        target = read_responses(n, y)
-        response = target[None]
+        response = read_responses(n, y)[None]
     if not decides_as_documented(model):
         _require_linear_decisions(model, table, threshold, encoding, cut)
     return Surrogate(
@@ -76,6 +78,7 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
         fit_intercept=bool(final.fit_intercept),
         coefficients=_coefficients(final, loss),
         design=design,
+        values=values,
         response=response,
         counts=counts,
         weights=weights,
@@ -84,7 +87,8 @@ def read_scikit(model: Any, X: Any, y: Any, threshold: float | None, sample_weig
         cut=cut,
         class_weights=class_weights,
         tolerance=tolerance,
-        refit=partial(_refit, final, loss, design, target, None if sample_weight is None else given),
+        refit=partial(_refit, unfitted_copy(final), unit),
+        preprocessing=preprocessing_of(before),
         noisy=isinstance(final, lm.SGDClassifier),
     )
 
@@ -106,18 +110,22 @@ def balances_classes(model: Any) -> bool:
     return getattr(flat_steps(model)[-1], "class_weight", None) == "balanced"
 
 
-def _encoding(model: Any, table: Any, *, has_free_intercept: bool) -> tuple[Encoding, Matrix]:
+def _encoding(model: Any, table: Any, *, has_free_intercept: bool) -> tuple[Encoding, Matrix, Matrix]:
     steps, size = Preprocessing(tuple(flat_steps(model)[:-1])), table.shape[1]
     schema = schema_for(model, table)
     transform, groups = steps if steps.steps else None, column_groups(model, size)
-    encoding, design = encode(schema, table, transform, groups, may_be_affine=not has_special_code(model))
+    encoding, design, values = encode(
+        schema, table, transform, groups, may_be_affine=not has_special_code(model)
+    )
     standardised = standardised_columns(model, size, design.shape[1])
     if not steps.steps:
-        return replace(encoding, standardised=standardised), design
+        return replace(encoding, standardised=standardised), design, values
     # A scaler also centres afresh, which only a free intercept absorbs.
-    return replace(
-        encoding, standardised=standardised if has_free_intercept else None, names=steps.names()
-    ), design
+    return (
+        replace(encoding, standardised=standardised if has_free_intercept else None, names=steps.names()),
+        design,
+        values,
+    )
 
 
 def _labels(classes: np.ndarray, y: Any, counts: np.ndarray) -> np.ndarray:
@@ -135,9 +143,17 @@ def _coefficients(final: Any, loss: Loss) -> np.ndarray:
     return loss.responses @ coefficients if isinstance(loss, Multinomial) else coefficients
 
 
-def _refit(final: Any, loss: Loss, design: Matrix, target: np.ndarray, sample_weight: Any) -> np.ndarray:
+def _refit(final: Any, unit: float, surrogate: Surrogate) -> np.ndarray:
+    """`unit` is the weight that the surrogate calls one. Its weights hold the class weights."""
+    model, weights = unfitted_copy(final), unit * surrogate.counts * surrogate.weights
+    if hasattr(model, "class_weight"):
+        model.set_params(class_weight=None)
+    if getattr(model, "random_state", 0) is None:
+        model.set_params(random_state=0)
     with quiet():
-        return _coefficients(clone(final).fit(design, target, sample_weight=sample_weight), loss)
+        return _coefficients(
+            model.fit(surrogate.design, surrogate.target, sample_weight=weights), surrogate.loss
+        )
 
 
 def _require_linear_decisions(

@@ -100,7 +100,7 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
     constant, kept = split_constant(exog)
     X, y = (without_dropped_rows(model, given) for given in (X, y))
     schema, table, columns = model_table(model, X)
-    encoding, design = encode(schema, table, columns)
+    encoding, design, values = encode(schema, table, columns)
     if columns is not None:
         names = [
             model.exog_names[j] if columns.spec is not None else str(schema.layout.name(j)) for j in kept
@@ -128,27 +128,36 @@ def read_statsmodels(results: Any, X: Any, y: Any, threshold: float | None) -> S
         covariance = None
 
     endog = np.asarray(model.endog, dtype=float)
-    counts, weights = split_weights(getattr(model, "freq_weights", None), len(exog))
-    trials = getattr(model, "var_weights", getattr(model, "weights", 1.0)) * getattr(model, "n_trials", 1.0)
+    weights, counts = (
+        getattr(model, "var_weights", getattr(model, "weights", 1.0)),
+        getattr(model, "freq_weights", 1.0),
+    )
+    counts = counts * getattr(model, "n_trials", 1.0)
+    is_grouped = isinstance(loss, Classification) and (endog != np.rint(endog)).any()
+    if is_grouped and np.all(weights == np.rint(weights)):  # shares of successes, and the trials behind each
+        weights, counts = 1.0, counts * weights
+    counts, weights, _ = split_weights(weights, counts, len(exog))
     classes = np.array([0, 1])
     if not isinstance(loss, Classification):
         if y is not None and (np.size(y) != len(endog) or not np.allclose(np.ravel(y), endog)):
             raise ValueError("y is not the response that this model was fitted on. Pass that one.")
-        response, weights = endog[None], weights * trials
+        response = endog[None]
     else:
-        more, heavier = split_weights(trials, len(exog))
-        counts, weights = counts * more, weights * heavier
-        if (endog == np.rint(endog)).all() and (more == 1).all():
+        if not is_grouped and np.all(getattr(model, "n_trials", 1) == 1):
             classes = _classes(model, endog.astype(int), y)
         else:  # grouped counts become a row of successes and a row of failures
-            design, weights = np.vstack([design, design]), np.tile(weights, 2)
+            design, values, weights = (
+                np.vstack([design, design]),
+                np.vstack([values, values]),
+                np.tile(weights, 2),
+            )
             counts, endog = (
                 np.r_[counts * endog, counts * (1 - endog)].round(9),
                 np.repeat([1, 0], len(endog)),
             )
         response = loss.responses[:, endog.astype(int)]
     coefficients = (to_coefficients @ parameters).reshape(len(contrasts), -1)
-    fitted = (coefficients, design, response, counts, weights, classes, encoding, loss.cut(threshold))
+    fitted = (coefficients, design, values, response, counts, weights, classes, encoding, loss.cut(threshold))
     return Surrogate(loss, Penalty(), bool(len(constant)), *fitted, own_covariance=covariance)
 
 

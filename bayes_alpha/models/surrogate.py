@@ -1,7 +1,7 @@
 """The objective that a model really minimised, and the data that it saw."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -44,18 +44,22 @@ class Surrogate:
         On the m columns of `design`, intercept first.
     design : (n, m) dense or sparse array
         The training rows after the model's own preprocessing.
+    values : (n, p) dense or sparse array
+        The same rows before it.
     response : (C, n) array
     counts : (n,) array
         How many observations each row stands for.
     weights : (n,) array
-        The weight of each such observation, its class weight included.
+        The weight of each such observation: one on average, times its class weight.
     class_weights : (K,) array or None
     cut : float
         The score above which the decision is class 1.
     tolerance : float or None
         The size of the mean gradient at which the solver stopped, or None if it may have stopped anywhere.
     refit : callable or None
-        Runs the solver again on these data, and gives its `coefficients`.
+        Runs the solver again on a surrogate's data, and gives its `coefficients`.
+    preprocessing : callable or None
+        Fits the preprocessing anew to a surrogate's rows. It gives their encoding and their design.
     noisy : bool
         Whether the solver is stochastic.
     own_covariance : array or None
@@ -67,6 +71,7 @@ class Surrogate:
     fit_intercept: bool
     coefficients: np.ndarray
     design: Matrix
+    values: Matrix
     response: np.ndarray
     counts: np.ndarray
     weights: np.ndarray
@@ -75,7 +80,8 @@ class Surrogate:
     cut: float
     class_weights: np.ndarray | None = None
     tolerance: float | None = None
-    refit: Callable[[], np.ndarray] | None = None
+    refit: "Callable[[Surrogate], np.ndarray] | None" = None
+    preprocessing: "Callable[[Surrogate], tuple[Encoding, Matrix]] | None" = None
     noisy: bool = False
     own_covariance: np.ndarray | None = None
 
@@ -86,9 +92,38 @@ class Surrogate:
 
     @property
     def labels(self) -> np.ndarray:
-        """The position of each row's class, (n,)."""
-        assert isinstance(self.loss, Classification)
+        """The position of each row's class, (n,); for a regression, of its side of the cut-off."""
+        if not isinstance(self.loss, Classification):
+            return (self.response[0] > self.cut).astype(int)
         return ((self.response[:, None] - self.loss.responses[..., None]) ** 2).sum(axis=0).argmin(axis=0)
+
+    @property
+    def target(self) -> np.ndarray:
+        """y, as the model was given it."""
+        return self.classes[self.labels] if isinstance(self.loss, Classification) else self.response[0]
+
+    def take(self, rows: np.ndarray) -> "Surrogate":
+        """A copy of these rows, each as one observation."""
+        design = self.design[rows]
+        values = design if self.values is self.design else self.values[rows]
+        rest = {
+            "response": self.response[:, rows],
+            "counts": np.ones(len(rows)),
+            "weights": self.weights[rows],
+        }
+        return replace(self, design=design, values=values, **rest)
+
+    @property
+    def learns_columns(self) -> bool:
+        """Whether a defender's preprocessing may give it other columns, and not just standardise these."""
+        return self.preprocessing is not None and self.encoding.standardised is None
+
+    def relearnt(self) -> "Surrogate":
+        """With preprocessing fitted to these rows alone, and coefficients of zero. It may be `Refused`."""
+        assert self.preprocessing is not None
+        encoding, design = self.preprocessing(self)
+        zeros = np.zeros((len(self.coefficients), 1 + design.shape[1]))
+        return replace(self, encoding=encoding, design=design, coefficients=zeros)
 
     def ratio(self, n_defender: float | None) -> float:
         """The defender's training size as a multiple of this one."""
@@ -106,7 +141,7 @@ def solver_does_better(surrogate: Surrogate) -> bool:
     if surrogate.tolerance is None or surrogate.refit is None:
         return False
     enough = max(SLACK * surrogate.tolerance, _steepest(surrogate, surrogate.coefficients) / FAR_NEARER)
-    return _steepest(surrogate, surrogate.refit()) <= enough
+    return _steepest(surrogate, surrogate.refit(surrogate)) <= enough
 
 
 def _steepest(surrogate: Surrogate, coefficients: np.ndarray) -> float:
@@ -134,7 +169,13 @@ def size_ratio(n_defender: float | None, size: float) -> float:
     return n_defender / size
 
 
-def split_weights(sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Counts and weights. Whole numbers are repeated rows, as in scikit-learn; fractions are weights."""
-    given = read_weights(sample_weight, n_rows, "sample_weight", "row")
-    return (given, np.ones(n_rows)) if (given == np.rint(given)).all() else (1.0 * (given > 0), given)
+def split_weights(sample_weight: Any, freq_weights: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each row's count; its weight, with a mean of one over the observations; and the mean that was given."""
+    weights = read_weights(sample_weight, n_rows, "sample_weight", "row")
+    counts = read_weights(freq_weights, n_rows, "freq_weights", "row") * (weights > 0)
+    if not counts.any():
+        raise ValueError(
+            "No row has both a weight and a count above zero. Pass those that were given to fit."
+        )
+    mean = float(counts @ weights / counts.sum())
+    return counts, weights / mean, mean

@@ -38,9 +38,17 @@ def require_room(rows: Rows, levels: int, direction: str, *, points: bool) -> No
 
 
 def solve_blocks(
-    method: Method, request: Request, values: Matrix, goal: Goal | None, steps: Matrix
+    method: Method,
+    request: Request,
+    values: Matrix,
+    goal: Goal | None,
+    steps: Matrix,
+    unsupported: np.ndarray,
 ) -> dict[str, Any]:
-    """The result's variables, with bounded working memory. `steps` is the user's own δ₀, or None."""
+    """The result's variables, with bounded working memory.
+
+    `steps` is the user's own δ₀, or None. At the levels that are `unsupported` (A,), no step is offered.
+    """
     (n, p), k, levels = values.shape, request.belief.schema.width, len(request.alpha)
     elements = BLOCK_ELEMENTS // (2 * levels)
     if method.name == "closed form":
@@ -53,6 +61,9 @@ def solve_blocks(
             request, values[rows], goal and goal.take(rows), None if steps is None else steps[rows]
         )
         found = answer(method, request, block) if n else _nothing(request)
+        if unsupported.any():
+            withdrawn = unsupported & (found.distance > 0)
+            found.distance[withdrawn], found.proven[withdrawn] = np.inf, False
         variables = _variables(request, values[rows], block, found)
         if request.points and sparse.issparse(values):
             flat = variables.pop("x_adv").reshape(-1, p)

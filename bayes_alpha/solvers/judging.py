@@ -54,6 +54,11 @@ def _unseen_share(belief: Belief) -> float:
     return sum(weight / (weights.effective_size + 1) for weight, weights in samples(belief))
 
 
+def highest_level(belief: Belief) -> float:
+    """That the belief's draws can vouch for."""
+    return 1 - _unseen_share(belief)
+
+
 def require_enough_draws(belief: Belief, alpha: float, *, used: float = 1.0) -> None:
     """Refuse a level that the draws cannot vouch for: a fresh one is worse than all S with chance 1/(S + 1).
 

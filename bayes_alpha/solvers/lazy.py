@@ -33,7 +33,7 @@ def solve_lazily(
         pieces, indexes = X.to_delayed(), dask.compute(*X.index.to_delayed())
         sizes, index, empty = tuple(map(len, indexes)), indexes[0].append(list(indexes[1:])), X._meta
 
-    # Solving no rows checks the arguments now, and shows the result's form.
+    # Solving no rows checks the arguments and runs any replay now, and shows the result's form.
     shared = {name: value for name, value in by_row.items() if np.ndim(value) == 0}
     given = {} if "direction" in shared else {"direction": np.empty((0, belief.schema.size))}
     form = solve(belief, empty, **shared, **given, **options)
@@ -59,6 +59,8 @@ def solve_lazily(
                 for block, size in zip(solved, sizes, strict=True)
             ]
         )
+        if "row" in like.dims
+        else da.from_array(like.values)
         for name, like in form.data_vars.items()
     }
     return dataset(

@@ -15,7 +15,11 @@ from bayes_alpha.tables.rows import Rows, point_values
 
 STATUSES = np.array(["solved", "already", "unreachable"])
 EXACT = "exact_"  # and a position: the coordinate that holds a column of integers too long for floats
-DIMENSIONS = {"x_adv": ("row", "alpha", "feature"), "part_probability": ("row", "alpha", "part")}
+DIMENSIONS = {
+    "x_adv": ("row", "alpha", "feature"),
+    "part_probability": ("row", "alpha", "part"),
+    "nominal_alpha": ("alpha",),
+}
 
 
 def statuses(distance: np.ndarray, moved: np.ndarray) -> np.ndarray:

@@ -16,7 +16,9 @@ from bayes_alpha.solvers.blockwise import require_room, solve_blocks
 from bayes_alpha.solvers.constraints import Constraints, feasible_set
 from bayes_alpha.solvers.guides import guide_for
 from bayes_alpha.solvers.judging import require_enough_draws
+from bayes_alpha.solvers.levels import nominal_levels, read_levels, require_confidence
 from bayes_alpha.solvers.methods import method_for
+from bayes_alpha.solvers.replay import Settings
 from bayes_alpha.solvers.request import Request
 from bayes_alpha.solvers.result import dataset
 from bayes_alpha.tables.labels import read_goal
@@ -37,6 +39,9 @@ def solve(
     constraints: Constraints | None = None,
     target: Any = None,
     points: bool = True,
+    calibrate: bool = True,
+    confidence: float | None = None,
+    progressbar: bool = True,
 ) -> xr.Dataset:
     """Find how far each row must move for the defender to decide differently with probability α.
 
@@ -62,16 +67,25 @@ def solve(
         The decision to reach, in place of one to leave.
     points : bool
         Whether to return the points, `x_adv`.
+    calibrate : bool
+        Whether to check the level on halves of the belief's training rows, and raise it where it falls short.
+        That runs once for a belief and these settings. `False` takes the belief at its word.
+    confidence : float, optional
+        With 0.9, nine training sets in ten give at least α. Without it, α is their average.
+    progressbar : bool
+        Whether to show progress if that check is long.
 
     Returns
     -------
     xarray.Dataset
         `status`, `intensity`, `distance`, `probability`, `mcse` and `proven` over (row, alpha), and `x_adv`
-        over (row, alpha, feature). A mixture adds `part_probability` over (row, alpha, part). The attribute
-        `method` says how the answers were found.
+        over (row, alpha, feature). A mixture adds `part_probability` over (row, alpha, part).
+        `nominal_alpha` is the level at which the belief was asked, and the attribute `method` says how the
+        answers were found.
     """
     require_belief(belief, "solve")
     levels = read_levels(alpha)
+    require_confidence(confidence)
     require_enough_draws(belief, max(levels.tolist()))
     if direction not in ("optimal", "projection") if np.isscalar(direction) else direction is None:
         raise ValueError(
@@ -86,6 +100,9 @@ def solve(
             "scale": scale,
             "constraints": constraints,
             "points": points,
+            "calibrate": calibrate,
+            "confidence": confidence,
+            "progressbar": progressbar,
         }
         return solve_lazily(solve, belief, X, {"y": y, "target": target, "direction": direction}, options)
 
@@ -101,12 +118,16 @@ def solve(
         if not belief.schema.has_table and n > 1 and guide_for(belief).is_opaque:
             # A finite difference needs some idea of what is local.
             belief = replaced(belief, schema=belief.schema.with_spread(rows.values))
-        request = Request(belief, feasible, levels, kind, rows.layout, points)
+        settings = Settings(feasible, kind, target is not None, progressbar)
+        nominal = nominal_levels(
+            belief, levels, settings if calibrate and kind != "given" else None, confidence
+        )
+        request = Request(belief, feasible, np.where(nominal < 1, nominal, levels), kind, rows.layout, points)
         method = method_for(request)
         steps = _read_direction(belief, rows, direction) if kind == "given" else None
-        variables = solve_blocks(method, request, rows.values, goal, steps)
+        variables = solve_blocks(method, request, rows.values, goal, steps, nominal == 1)
     attrs = {"direction": kind, "norm": float(norm), "method": method.name}
-    return dataset(variables, rows, levels, list(parts_of(belief)), attrs)
+    return dataset(variables | {"nominal_alpha": nominal}, rows, levels, list(parts_of(belief)), attrs)
 
 
 def _multiplications(belief: Belief, n_rows: int, *, is_optimal: bool) -> float:
@@ -121,20 +142,6 @@ def _multiplications(belief: Belief, n_rows: int, *, is_optimal: bool) -> float:
 @remembered
 def _models(belief: Belief) -> int:
     return sum(len(weights) for _, weights in samples(belief)) * (len(belief.classes) - 1)
-
-
-def read_levels(alpha: ArrayLike) -> np.ndarray:
-    try:
-        levels = np.array(alpha, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        levels = np.array([np.nan])
-    if levels.ndim != 1 or not len(levels) or not all(0 < level < 1 for level in levels.tolist()):
-        raise ValueError(
-            f"alpha must be a probability strictly between 0 and 1, or a list of them; got {alpha!r}."
-        )
-    if len(set(levels.tolist())) < len(levels):
-        raise ValueError(f"alpha repeats a level: {alpha!r}. Give each once.")
-    return levels
 
 
 def _read_direction(belief: Belief, rows: Rows, direction: Any) -> Matrix:

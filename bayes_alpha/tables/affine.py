@@ -63,7 +63,8 @@ def reproduces(matrix: sparse.csr_array, encoded: Matrix, expected: Matrix) -> b
     offset, linear, expected = dense(matrix[[0]]), matrix[1:], dense(expected)
     error = np.abs(dense(encoded @ linear) + offset - expected)
     terms = dense(abs(encoded) @ abs(linear)) + np.abs(offset)
-    return bool((error <= 1e-6 * (terms + 1e-3 * np.abs(expected).max(axis=1, keepdims=True))).all())
+    sizes = np.abs(expected).max(axis=1, keepdims=True)  # a row may be all zeros, as at a scaler's minimum
+    return bool((error <= 1e-6 * (terms + 1e-3 * np.maximum(sizes, np.median(sizes)))).all())
 
 
 def with_intercept(matrix: sparse.csr_array) -> sparse.csr_array:

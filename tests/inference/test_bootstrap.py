@@ -55,10 +55,10 @@ def test_resamples_agree_with_the_closed_form_when_rows_are_many():
 def test_a_hyperprior_widens_the_belief_and_repeats_exactly():
     def spread(**options):
         draws = ba.bootstrap(LogisticRegression(), X, y, draws=30, **QUIET, **options).draws[0]
-        return np.linalg.norm(draws[:, 1:], axis=1).std(), draws
+        return np.std(draws / np.linalg.norm(draws, axis=1, keepdims=True), axis=0).sum(), draws
 
     (known, _), (unknown, draws) = spread(), spread(hyperprior={"alpha": loguniform(1, 1e3)})
-    assert unknown > 2 * known
+    assert unknown > 1.2 * known
     np.testing.assert_array_equal(spread(hyperprior={"alpha": loguniform(1, 1e3)}, n_jobs=2)[1], draws)
 
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bayes_alpha as ba
-from bayes_alpha.inference.asymptotic import gaussian as asymptotic
+from bayes_alpha.inference import fit_problem
 from tests import synthetic
 
 
@@ -32,7 +32,7 @@ def paper_covariance(model, X, intercept_penalty=0.0):
 @pytest.mark.parametrize("solver", ["newton-cg", "liblinear"])
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_large_plug_in_is_the_papers_sandwich(shape, form, solver, monkeypatch):
-    monkeypatch.setattr(asymptotic, "MOST_DENSE", 1)
+    monkeypatch.setattr(fit_problem, "MOST_DENSE", 1)
     X, y = synthetic.logistic(*shape)
     X = np.maximum(X, 0)
     model = LogisticRegression(alpha=3, solver=solver, tol=1e-10).fit(X, y)
@@ -61,11 +61,11 @@ def test_a_fit_without_units_has_a_belief_without_units(model, seed):
     )
 
 
-def test_a_weight_of_two_is_a_repeated_row():
+def test_a_count_of_two_is_a_repeated_row():
     X, y = synthetic.logistic(200, 5)
     counts = np.random.default_rng(0).integers(0, 4, 200)
     model = exact().fit(X, y, sample_weight=counts)
-    weighted = ba.gaussian(model, X, y, sample_weight=counts)
+    weighted = ba.gaussian(model, X, y, freq_weights=counts)
     repeated = ba.gaussian(model, X.repeat(counts, axis=0), y.repeat(counts))
     np.testing.assert_allclose(weighted.probability(X, y), repeated.probability(X, y), atol=0.01)
 

@@ -44,7 +44,7 @@ def test_the_penalty_prior_gives_the_posterior_found_by_quadrature(share):
         )
 
     model = LogisticRegression(alpha=4, l1_ratio=share).fit(x, labels, sample_weight=weights)
-    assert_moments(ba.posterior(model, x, labels, sample_weight=weights, **PLAIN), *on_a_grid(log_density))
+    assert_moments(ba.posterior(model, x, labels, freq_weights=weights, **PLAIN), *on_a_grid(log_density))
 
 
 @pytest.mark.slow

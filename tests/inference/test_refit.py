@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, scale
 
-from bayes_alpha.inference.assemble import sampled
+from bayes_alpha.inference.assemble import deciding, sampled
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.newton import own_objective
 from bayes_alpha.inference.refit.batched import Refitter, resampled_batch
@@ -49,7 +49,11 @@ def test_each_refit_is_the_estimators_own(estimator, table, size):
     X, y = np.exp(table[0] / 2), table[1]
     is_regression = y.dtype == float
     ours, problem, resamples = both_ways(estimator, X, y, 5, size, 0.0 if is_regression else None)
-    for own, rows in zip(sampled(problem.surrogate, ours[None]).coefficients, resamples, strict=True):
+    for own, rows in zip(
+        sampled(problem.surrogate, deciding(problem.surrogate, ours)[None]).coefficients,
+        resamples,
+        strict=True,
+    ):
         model = clone(estimator).fit(X[rows], y[rows])
         expected = model.predict(X) if is_regression else model.decision_function(X)
         scores = X @ own[:, 1:].T + own[:, 0]
@@ -64,7 +68,7 @@ def test_refits_of_a_table_with_categories_are_the_pipelines_own():
     )
     pipeline = make_pipeline(columns, LogisticRegression(**TIGHT))
     ours, problem, resamples = both_ways(pipeline, X, y, 3, 200)
-    belief = sampled(problem.surrogate, ours[None])
+    belief = sampled(problem.surrogate, deciding(problem.surrogate, ours)[None])
     encoded = belief.schema.encode(belief.schema.read(X).values)
     for own, rows in zip(belief.coefficients[:, 0], resamples, strict=True):
         expected = clone(pipeline).fit(X.iloc[rows], y.iloc[rows]).decision_function(X)

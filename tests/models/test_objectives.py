@@ -77,9 +77,9 @@ def test_sgd_penalises_the_mean_loss():
     np.testing.assert_allclose(np.diag(belief.cov), np.diag(expected), rtol=0.02)
 
 
-def test_whole_weights_are_repeated_rows():
+def test_counts_are_repeated_rows():
     model = logistic(alpha=5).fit(X, Y, sample_weight=COUNTS)
-    belief = ba.gaussian(model, X, Y, plug_in=True, sample_weight=COUNTS)
+    belief = ba.gaussian(model, X, Y, plug_in=True, freq_weights=COUNTS)
     np.testing.assert_allclose(belief.cov, sandwich(fitted(model), np.r_[0, 5, 5, 5], COUNTS), rtol=1e-6)
     repeated = ba.gaussian(model, X.repeat(COUNTS, axis=0), Y.repeat(COUNTS), plug_in=True)
     np.testing.assert_allclose(belief.cov, repeated.cov, rtol=1e-6)
@@ -95,7 +95,10 @@ def test_sample_and_class_weights(class_weight, sample_weight):
     factors = {None: [1, 1], "balanced": weights.sum() / (2 * np.bincount(Y, weights))}
     weights = weights * np.take([1, 4] if isinstance(class_weight, dict) else factors[class_weight], Y)
     belief = ba.gaussian(model, X, Y, plug_in=True, sample_weight=sample_weight)
-    np.testing.assert_allclose(belief.cov, sandwich(fitted(model), np.r_[0, 5, 5, 5], weights), rtol=1e-6)
+    each = 1 if sample_weight is None else sample_weight[sample_weight > 0].mean()  # a row is one observation
+    np.testing.assert_allclose(
+        belief.cov, each * sandwich(fitted(model), np.r_[0, 5, 5, 5], weights), rtol=1e-6
+    )
 
 
 def test_without_an_intercept():

@@ -140,7 +140,7 @@ def test_a_result_can_be_selected_and_joined():
     result = ba.solve(NAMED, FRAME, Y, alpha=[0.6, 0.9])
     assert result.x_adv.sel(row="x", alpha=0.9, feature="b") == result.x_adv[1, 1, 1]
     xr.testing.assert_identical(
-        xr.concat([result.isel(row=[0]), result.isel(row=slice(1, 4))], "row"), result
+        xr.concat([result.isel(row=[0]), result.isel(row=slice(1, 4))], "row", data_vars="minimal"), result
     )
     pd.testing.assert_frame_equal(
         ba.to_frame(result.sel(row="x", alpha=0.9)), ba.to_frame(result, 0.9).loc[["x"]]

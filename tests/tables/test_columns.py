@@ -150,7 +150,12 @@ def test_polars_goes_in_and_comes_back():
     X = pl.from_pandas(zoo.words(TABLE)).cast({"code": pl.Enum(["one", "two", "three"]), "kids": pl.UInt8})
     doubled = FunctionTransformer(lambda table: table.with_columns(pl.col("u") * 2))
     model = make_pipeline(doubled, zoo.encoder(), LogisticRegression(max_iter=500)).fit(X, y)
-    result = ba.solve(ba.gaussian(model, X, pl.Series(y)), X[:9], constraints=ba.Constraints(switch_cost=0.1))
+    result = ba.solve(
+        ba.gaussian(model, X, pl.Series(y)),
+        X[:9],
+        model.predict(X[:9]),
+        constraints=ba.Constraints(switch_cost=0.1),
+    )
     moved = ba.to_frame(result)
     assert moved.schema == X.schema
     assert (model.predict(moved) != model.predict(X[:9])).all()

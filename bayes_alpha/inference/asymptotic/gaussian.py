@@ -3,33 +3,24 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import qmc
 
 from bayes_alpha._util.arguments import generator
 from bayes_alpha.beliefs import Belief, GaussianBelief
-from bayes_alpha.beliefs.covariance import Covariance, square_root
-from bayes_alpha.beliefs.record import Diagnostics
-from bayes_alpha.beliefs.weights import BATCHES
-from bayes_alpha.inference.assemble import deciding, over_raw_table, sampled
-from bayes_alpha.inference.asymptotic.checks import (
-    dense_soundness,
-    require_fitted_here,
-    require_identified,
-)
+from bayes_alpha.beliefs.covariance import square_root
+from bayes_alpha.inference.assemble import deciding, over_raw_table
+from bayes_alpha.inference.asymptotic.checks import dense_soundness, require_fitted_here, require_identified
+from bayes_alpha.inference.asymptotic.closed_form import closed_form, replay_of
+from bayes_alpha.inference.asymptotic.dense import slopes_of
+from bayes_alpha.inference.asymptotic.halved import Halved
 from bayes_alpha.inference.asymptotic.large import large_gaussian
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
-from bayes_alpha.inference.asymptotic.shrinkage import defender_moments
-from bayes_alpha.inference.asymptotic.stabilised import solver_noise, stabilised_fit
+from bayes_alpha.inference.asymptotic.stabilised import stabilised_fit
 from bayes_alpha.inference.fit_problem import FitProblem
+from bayes_alpha.inference.normal import Normal
 from bayes_alpha.models.fitted import UnsupportedModel
 from bayes_alpha.models.reading import read_surrogate
-from bayes_alpha.models.surrogate import NO_PENALTY
 
-# Parameters. The dense route's decompositions take about a second at the first, and several at the second.
-MOST_DENSE, MOST_MULTINOMIAL = 1024, 2048
-DENSE_ROWS_PER_PARAMETER = 5  # with fewer, a penalised fit's dense matrices are mostly noise
-POINTS_PER_SCRAMBLE = 128  # with 32 scrambles, an error below 0.005 at α = 0.9
+MOST_MULTINOMIAL = 2048  # parameters, at which the decompositions take several seconds
 REMEDY = "refit with a ridge penalty, or use ba.posterior."
 
 
@@ -42,6 +33,7 @@ def gaussian(
     plug_in: bool = False,
     threshold: float | None = None,
     sample_weight: Any = None,
+    freq_weights: Any = None,
     random_state: Any = 0,
 ) -> Belief:
     """The defender is `model`'s specification fitted on other data, in asymptotic closed form.
@@ -60,7 +52,9 @@ def gaussian(
     threshold : float, optional
         The defender's cut-off: a probability for a classifier, a value for a regressor (class 1 is above it).
     sample_weight : array, optional
-        As given to the model's `fit`. Whole numbers count as repeated rows.
+        As given to the model's `fit`. It says how much each row matters, and each is still one observation.
+    freq_weights : array, optional
+        In place of `sample_weight`, if those weights are counts: how many observations each row stands for.
     random_state : int, Generator or RandomState
         With more than two classes there is no closed form, and this seeds the quasi-Monte Carlo points.
 
@@ -68,7 +62,9 @@ def gaussian(
     -------
     Belief
     """
-    surrogate = read_surrogate(model, X, y, threshold=threshold, sample_weight=sample_weight)
+    surrogate = read_surrogate(
+        model, X, y, threshold=threshold, sample_weight=sample_weight, freq_weights=freq_weights
+    )
     if surrogate.penalty.lasso:
         raise UnsupportedModel(
             "A lasso or elastic-net fit sets coefficients to exactly zero, and is not Gaussian. "
@@ -83,46 +79,47 @@ def gaussian(
             f"and the limit is {MOST_MULTINOMIAL:,}. Use ba.bootstrap."
         )
     with problem.threads():
-        if problem.outputs == 1 and not fits_dense(problem):
-            mean, cov, record = large_gaussian(problem, ratio, f"{method}, for a large fit", plug_in=plug_in)
-        else:
-            route = "by dense matrices" + " and quasi-Monte Carlo points" * (problem.outputs > 1)
-            mean, factor, record = _dense_gaussian(problem, ratio, f"{method}, {route}", plug_in=plug_in)
-            cov = Covariance(np.ascontiguousarray(factor[:, 0].T))
-    if problem.outputs > 1:
-        return sampled(surrogate, mean + np.tensordot(_sobol(len(factor), rng), factor, 1), record=record)
-    inner = GaussianBelief(deciding(surrogate, mean)[0], cov, classes=surrogate.classes)
-    return over_raw_table(surrogate, inner, record=record)
+        if not (problem.is_dense or (problem.is_small and surrogate.learns_columns and not plug_in)):
+            return _large(problem, ratio, f"{method}, for a large fit", plug_in=plug_in)
+        route = "by dense matrices" + " and quasi-Monte Carlo points" * (problem.outputs > 1)
+        return _dense(problem, ratio, f"{method}, {route}", rng, plug_in=plug_in)
 
 
-def fits_dense(problem: FitProblem) -> bool:
-    """Whether matrices over all pairs of parameters are cheap, and the rows are enough to fill them."""
-    enough = problem.surrogate.size >= DENSE_ROWS_PER_PARAMETER * problem.width
-    return problem.size <= MOST_DENSE and (enough or problem.surrogate.penalty.ridge < NO_PENALTY)
+def _large(problem: FitProblem, ratio: float, method: str, *, plug_in: bool) -> Belief:
+    surrogate, (mean, cov, record) = (
+        problem.surrogate,
+        large_gaussian(problem, ratio, method, plug_in=plug_in),
+    )
+    inner = GaussianBelief(mean[0], cov, classes=surrogate.classes)
+    if plug_in:
+        return over_raw_table(surrogate, inner, record=record)
+    return over_raw_table(
+        surrogate, inner, record=record, replay=replay_of(Halved.of(surrogate), problem, None, is_sound=False)
+    )
 
 
-def _dense_gaussian(
-    problem: FitProblem, ratio: float, method: str, *, plug_in: bool
-) -> tuple[np.ndarray, np.ndarray, Diagnostics]:
-    """The mean (C, 1+m) and the columns of a factor, (rank, C, 1+m), on the model's own columns."""
+def _dense(
+    problem: FitProblem, ratio: float, method: str, rng: np.random.Generator, *, plug_in: bool
+) -> Belief:
     surrogate, sandwich = problem.surrogate, Sandwich(problem)
     require_identified(problem, REMEDY)
     require_fitted_here(sandwich)
     record = dense_soundness(method, sandwich, ratio)
-    if plug_in and surrogate.own_covariance is not None:
-        factor = square_root(surrogate.own_covariance.copy()).T
-        return surrogate.coefficients, factor.reshape(-1, *surrogate.coefficients.shape), record
     if plug_in:
-        return surrogate.coefficients, problem.to_model(sandwich.plug_in().T), record
-    sandwich = Sandwich(stabilised_fit(problem)) if surrogate.noisy else sandwich
-    expected = defender_moments(sandwich, sandwich.noise, ratio)
-    covariance = expected.covariance + np.diag(solver_noise(problem, sandwich))
-    return problem.to_model(expected.mean), problem.to_model(square_root(covariance).T), record
+        return over_raw_table(surrogate, _plug_in(sandwich).belief(surrogate.classes, rng), record=record)
+    found = closed_form(
+        problem, Sandwich(stabilised_fit(problem)) if surrogate.noisy else sandwich, ratio, record
+    )
+    inner = (found.relearnt or found.fixed).belief(surrogate.classes, rng)
+    return over_raw_table(
+        surrogate, inner, is_encoded=bool(found.relearnt), record=record, replay=found.replay
+    )
 
 
-def _sobol(dimensions: int, rng: np.random.Generator) -> np.ndarray:
-    """Normal points (1, draws, dimensions), scrambled anew in each batch so that batch means apply."""
-    # Each scramble is a random digital shift of one scrambled net, which is far cheaper than another.
-    net = (qmc.Sobol(dimensions, rng=rng, bits=30).random(POINTS_PER_SCRAMBLE) * 2**30).astype(np.int64)
-    shifted = net ^ rng.integers(2**30, size=(BATCHES, 1, dimensions))
-    return ndtri((shifted + 0.5) / 2**30).reshape(1, -1, dimensions)
+def _plug_in(sandwich: Sandwich) -> Normal:
+    surrogate = sandwich.problem.surrogate
+    mean = deciding(surrogate, surrogate.coefficients)
+    if surrogate.own_covariance is None:
+        return Normal(mean, slopes_of(sandwich.problem, sandwich.plug_in()))
+    factor = square_root(surrogate.own_covariance.copy()).T.reshape(-1, *surrogate.coefficients.shape)
+    return Normal(mean, surrogate.loss.class_scores(factor).reshape(len(factor), -1).T)

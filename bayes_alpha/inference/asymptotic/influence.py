@@ -29,21 +29,15 @@ class Influence(NamedTuple):
         The variance that each row's residual was given.
     kept, kept_squared : (n,) arrays
         The diagonals of B and B².
-    sizes : (n,) array
-        Each row's share in the summed variance of the slopes.
+    trace : float
+        The summed variance of the slopes.
     """
 
     covariance: Covariance
     noise: np.ndarray
     kept: np.ndarray
     kept_squared: np.ndarray
-    sizes: np.ndarray
-
-    @property
-    def overstatement(self) -> float:
-        """The jackknife's variance over the true one; for least squares, n/(n − p)."""
-        leverage, crossed = 1 - self.kept, np.maximum(self.kept_squared - self.kept**2, 0).sum()
-        return float(1 + leverage @ leverage * crossed / (leverage @ self.kept) ** 2)
+    trace: float
 
 
 def _precision(problem: FitProblem, curvature: np.ndarray) -> type:
@@ -103,7 +97,7 @@ def tall(problem: FitProblem, curvature: np.ndarray, squares: np.ndarray | None)
     on_model: np.ndarray = np.empty((root.shape[1], 1 + len(problem.unit)), dtype)
     for block in blocks(len(on_model), k):
         on_model[block] = problem.to_model(root.T[block])[:, 0]
-    return Influence(Covariance(on_model.T), noise, kept, kept_squared, noise * lengths)
+    return Influence(Covariance(on_model.T), noise, kept, kept_squared, noise @ lengths)
 
 
 def wide(problem: FitProblem, curvature: np.ndarray, squares: np.ndarray | None) -> Influence:
@@ -162,8 +156,8 @@ def wide(problem: FitProblem, curvature: np.ndarray, squares: np.ndarray | None)
         np.vecdot(residual_maker, residual_maker).astype(float),
     )
     noise = curvature if squares is None else squares / kept**2
-    sizes = noise / curvature * (kept - kept_squared) / ridge
+    trace = (noise / curvature) @ (kept - kept_squared) / ridge
     residual_maker *= root[:, None] / dtype(ridge)
     residual_maker *= np.sqrt(noise / curvature).astype(dtype)
     factor[0] = np.sqrt(noise) / total * problem.free_intercept
-    return Influence(Covariance(factor, basis=basis), noise, kept, kept_squared, sizes)
+    return Influence(Covariance(factor, basis=basis), noise, kept, kept_squared, trace)

@@ -2,20 +2,23 @@
 
 import numpy as np
 
-from bayes_alpha._util.arrays import affine, blocks, evenly_spaced, row_blocks, row_squares
+from bayes_alpha._util.arrays import affine, evenly_spaced, row_blocks, row_squares
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.inference.assemble import deciding
 from bayes_alpha.inference.asymptotic.checks import require_own_data, soundness
 from bayes_alpha.inference.asymptotic.influence import tall, wide
-from bayes_alpha.inference.asymptotic.sandwich import dispersion
-from bayes_alpha.inference.asymptotic.smoothing import PROBED_ROWS, SAMPLES, Noise, smoothed
+from bayes_alpha.inference.asymptotic.sandwich import dispersion, overstatement
+from bayes_alpha.inference.asymptotic.smoothing import SAMPLES, LargeFit, smoothed
 from bayes_alpha.inference.fit_problem import FitProblem
+
+PROBED_ROWS = 400  # whose variances stand for those of all, within a few per cent
 
 
 def large_gaussian(
-    problem: FitProblem, ratio: float, method: str, *, plug_in: bool
+    problem: FitProblem, ratio: float, method: str, *, plug_in: bool, is_checked: bool = True
 ) -> tuple[np.ndarray, Covariance, Diagnostics]:
-    """The mean (1, 1+m) and covariance on the model's own columns, and the record."""
+    """The mean (1, 1+m) of a score that decides at zero, its covariance, and the record."""
     surrogate, n = problem.surrogate, problem.n
     design, fitted = surrogate.design, surrogate.coefficients[0]
     eta = np.concatenate([affine(design[block], fitted[1:], fitted[0]) for block in row_blocks(design)])[None]
@@ -23,62 +26,50 @@ def large_gaussian(
     information = np.maximum(problem.loss.information(eta)[0, 0], 1e-10)
     curvature = information * np.maximum(problem.weights, 1e-12 * problem.weights.max())
     weighted = residuals[0] * problem.weights
-    _require_own_data(problem, eta, weighted, curvature * dispersion(surrogate, residuals, 0))
+    if is_checked:
+        _require_own_data(problem, eta, weighted, curvature * dispersion(surrogate, residuals, 0))
 
     squares = None if plug_in else weighted * residuals[0] * surrogate.weights
     is_wide = problem.width > n
     found = (wide if is_wide else tall)(problem, curvature, squares)
     cov, kept, leverage = found.covariance, np.maximum(found.kept, 1e-6), 1 - found.kept
     record = soundness(method, problem, float(leverage.sum()), information, None, ratio)
-    spread = np.sqrt(dispersion(surrogate, residuals, leverage.sum()))
     if plug_in:
-        np.multiply(cov.factor, spread, out=cov.factor)
-        return surrogate.coefficients, cov, record
+        np.multiply(cov.factor, np.sqrt(dispersion(surrogate, residuals, leverage.sum())), out=cov.factor)
+        return deciding(surrogate, surrogate.coefficients), cov, record
 
-    hat_values, probed, trace = (
-        leverage / curvature,
-        evenly_spaced(n, PROBED_ROWS),
-        found.sizes.sum() / found.overstatement,
+    hat_values, probed = leverage / curvature, evenly_spaced(n, PROBED_ROWS)
+    variances, of_rows = np.zeros(n), cov.variance(design[probed])
+    variances[probed] = np.maximum(of_rows - (hat_values**2 * found.noise)[probed], 0)
+    overstated = overstatement(kept, found.kept_squared)
+    trace, fixed_design = found.trace / overstated, np.random.default_rng(0)
+    fit = LargeFit(
+        deciding(surrogate, surrogate.coefficients)[0],
+        curvature,
+        -hat_values * weighted / kept,
+        variances / kept**2 * n / len(probed) / overstated,
+        trace,
+        cov.sample(fixed_design.standard_normal((SAMPLES, cov.sources)))[:, 1:],
     )
-    left_out = eta[0] + hat_values * weighted / kept
-    variances = (
-        np.maximum(cov.variance(design[probed]) - (hat_values**2 * found.noise)[probed], 0)
-        / kept[probed] ** 2
-    )
-    fixed_design = np.random.default_rng(0).standard_normal((SAMPLES, cov.sources))
-    samples = cov.sample(fixed_design)[:, 1:]
-    known = Noise(
-        trace / spread**2, left_out / spread, probed, variances / found.overstatement / spread**2, samples
-    )
-    mean = spread * smoothed(design, curvature, fitted / spread, known, centred=problem.free_intercept)
-
-    if is_wide:
-        _discount_own_rows(cov, fitted[1:], np.sign(weighted) * found.sizes, ratio)
-
-    # Each slope is uncertain by as much as it was moved, and with more columns than rows the defender's span
-    # other directions, in which its slopes vary as ours do in these. Independent errors must not add more to
-    # a row's score than the move itself did, as they would on columns that rise and fall together.
-    moved = fitted - mean
-    diagonal = moved[1:] ** 2 + max(1 - n / problem.width, 0) * trace / design.shape[1] / ratio
-    shift = np.mean(affine(design[probed], moved[1:], moved[0]) ** 2)
-    diagonal = np.r_[0, diagonal * min(1, shift / np.mean(row_squares(design[probed], diagonal)))]
-    np.multiply(cov.factor, np.sqrt((1 + 1 / ratio) / found.overstatement), out=cov.factor)
-    return mean[None], Covariance(cov.factor, diagonal, cov.basis), record
+    mean = smoothed(design, fit, centred=problem.free_intercept)
+    growth = (1 + 1 / ratio) / overstated
+    np.multiply(cov.factor, np.sqrt(growth), out=cov.factor)
+    diagonal = _independent_errors(problem, (mean - fit.estimate)[1:], trace / ratio)
+    # On columns far from zero, or in unlike units, independent errors would swamp every score.
+    diagonal *= min(1, growth * of_rows.mean() / (row_squares(design[probed], diagonal).mean() + 1e-300))
+    return mean[None], Covariance(cov.factor, np.r_[0, diagonal], cov.basis), record
 
 
-def _discount_own_rows(cov: Covariance, slopes: np.ndarray, overlaps: np.ndarray, ratio: float) -> None:
-    """Lower the defender's share of the variance along the slopes, in place.
+def _independent_errors(problem: FitProblem, moved: np.ndarray, trace: float) -> np.ndarray:
+    """The slopes' variances (m,) that our rows cannot show, given how far the shrinkage `moved` them.
 
-    The slopes are made of the rows' influences, so they align with every one of them as no defender's will.
-    Our own share stays, for our estimate of the step is as uncertain as those alignments make it.
+    That move is itself unsure: for a rare column by its own size, and for the others alike. And with more
+    columns than rows the defender's span other directions, in which its slopes vary as ours do in these.
     """
-    along = cov.whiten(slopes[None], lead=0.0)[0]
-    size = np.linalg.norm(along) + 1e-300
-    unit = (along / size).astype(cov.factor.dtype)
-    theirs = min(np.linalg.norm(along + overlaps) / size, 1)
-    excess = (cov.factor @ unit) * float(1 - np.sqrt((1 + theirs**2 / ratio) / (1 + 1 / ratio)))
-    for block in blocks(*cov.factor.shape):
-        cov.factor[block] -= np.outer(excess[block], unit)
+    design, squares = problem.surrogate.design, problem.unit**2
+    is_set = sum((design[block] != 0).sum(axis=0) for block in row_blocks(design)) / problem.n
+    unspanned = max(1 - problem.n / problem.width, 0) * trace / len(moved)
+    return (1 - is_set) * moved**2 + is_set * np.mean(moved**2 * squares) / squares + unspanned
 
 
 def _require_own_data(

@@ -1,7 +1,6 @@
 """The sampling noise of a fit, to first order: β̂ ≈ A⁻¹(Hβ + ε), with A = H + P and ε ~ N(0, J)."""
 
 from functools import cached_property
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import linalg
@@ -42,16 +41,15 @@ class Sandwich:
         return linalg.cho_solve((self.factor, True), right, check_finite=False)
 
     @cached_property
+    def inverse(self) -> np.ndarray:
+        """A⁻¹."""
+        whitener = self.whiten(np.eye(self.problem.size))
+        return whitener.T @ whitener
+
+    @cached_property
     def hat_values(self) -> np.ndarray:
         """How far an observation's residual moves its own scores: its weight times z̃ᵀA⁻¹z̃, (C, C, n)."""
-        problem, count = self.problem, self.problem.outputs
-        whitener = self.whiten(np.eye(problem.size)).reshape(problem.size, count, problem.width)
-        hat_values = np.empty((count, count, problem.n))
-        for a, b in combinations_with_replacement(range(count), 2):
-            form = whitener[:, a].T @ whitener[:, b]
-            for block, rows in problem.row_blocks():
-                hat_values[a, b, block] = hat_values[b, a, block] = np.vecdot(rows @ form, rows)
-        return hat_values * problem.surrogate.weights
+        return self.problem.forms(self.inverse) * self.problem.surrogate.weights
 
     @cached_property
     def effective_dof(self) -> float:
@@ -90,20 +88,18 @@ class Sandwich:
         """
         problem, surrogate = self.problem, self.problem.surrogate
         squares = self.dispersion * expected_squares(surrogate, self.eta, self.information)
-        if not problem.loss.is_regression:
-            # Where classes are separated, a contrary row is a rare event that can at most reverse the scores,
-            # whereas a linear response to it would be without bound.
-            room = 4 * ((self.eta**2).sum(axis=0) + 1)
-            squares = squares * room / np.maximum(room, np.trace(self.hat_values))
         leverage = np.einsum("abn,abn->n", self.hat_values, self.information)
         left_out = self.residuals * surrogate.weights / (1 - np.minimum(leverage, MOST_LEVERAGE))
-        # The model's part gives a shape, and should not raise the level: not above the residuals' own, which
-        # is lower when a penalty makes the fit timid, and for one rival class a row, since most pairs never
-        # meet.
-        level = min(1, (left_out**2).sum(axis=0) @ surrogate.counts / (np.trace(squares).sum() + 1e-300))
-        expected = problem.gram(squares * level / problem.outputs)
+        left_out /= np.sqrt(self._overstatement(leverage / problem.outputs))
+        expected = problem.gram(squares / problem.outputs)  # one rival class a row, as most pairs never meet
         more = self.excess(problem.gram(left_out[:, None] * left_out * surrogate.counts) - expected)
         return expected + more @ more.T
+
+    def _overstatement(self, leverage: np.ndarray) -> float:
+        problem = self.problem
+        penalised = problem.forms((self.inverse * problem.ridge) @ self.inverse) * problem.surrogate.weights
+        penalised = np.einsum("abn,abn->n", penalised, self.information) / problem.outputs
+        return overstatement(1 - leverage, 1 - leverage - penalised)
 
     def excess(self, difference: np.ndarray) -> np.ndarray:
         """A factor of the positive part of a difference of two noises, taken in the metric of A."""
@@ -118,6 +114,15 @@ class Sandwich:
             return self.solve(right)
         hessian = self.curvature + np.diag(self.problem.ridge / min(ratio, LARGEST_RATIO))
         return linalg.cho_solve((cholesky(hessian), True), right, check_finite=False)
+
+
+def overstatement(kept: np.ndarray, kept_squared: np.ndarray) -> float:
+    """The jackknife's variance over the true one; for least squares, n/(n − p).
+
+    It takes the diagonals of B and B², where B takes responses to residuals.
+    """
+    leverage, crossed = 1 - kept, np.maximum(kept_squared - kept**2, 0).sum()
+    return float(1 + leverage @ leverage * crossed / ((leverage @ kept) ** 2 + 1e-300))
 
 
 def dispersion(surrogate: Surrogate, residuals: np.ndarray, effective_dof: float) -> float:

@@ -1,113 +1,96 @@
-"""Shrinkage for a fit that is known only by its scores and its total variance.
+"""Shrinkage with nothing but products with the rows, for a fit with too many columns for `shrinkage`.
 
-This is the balance of `shrinkage` with nothing but products with the rows: directions in which the rows vary
-little are damped, until a step is overstated no more than a fresh row's score.
+The candidates damp the directions in which the rows vary little, as a stronger ridge would. The choice among
+them, and the correction of the step, are those of `shrinkage`.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import chain, starmap
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from bayes_alpha._util.arrays import Matrix, affine, blocks
-from bayes_alpha.inference.asymptotic.shrinkage import row_emphasis
+from bayes_alpha._util.arrays import Matrix, affine
+from bayes_alpha.inference.asymptotic.shrinkage import (
+    NOISE_SHARE,
+    STRENGTHS,
+    most_predictive,
+    row_emphasis,
+    truthful,
+)
 
-LANCZOS_STEPS, STRENGTHS = 24, 120
-PROBED_ROWS, SAMPLES = 400, 7
+LANCZOS_STEPS, SAMPLES = 24, 7  # more of either moves no achieved rate by 0.01
 
 
-class Noise(NamedTuple):
-    """The slopes' summed variance; each row's score (n,) as if it were fresh; the variances of some.
+class LargeFit(NamedTuple):
+    """One score that decides at zero, on n rows of m columns.
 
-    `samples` (SAMPLES, m) are draws of the slopes' noise, on any scale.
+    Attributes
+    ----------
+    estimate : (1+m,) array
+    curvature : (n,) array
+    own : (n,) array
+        How far each row's score was pulled by the row itself.
+    variances : (n,) array
+        Of each row's score without that pull.
+    trace : float
+        The slopes' summed variance.
+    samples : (SAMPLES, m) array
+        Draws of the slopes' noise, on any scale.
     """
 
-    trace: float
-    scores: np.ndarray
-    probed: np.ndarray
+    estimate: np.ndarray
+    curvature: np.ndarray
+    own: np.ndarray
     variances: np.ndarray
+    trace: float
     samples: np.ndarray
 
 
-def smoothed(
-    design: Matrix, weights: np.ndarray, coefficients: np.ndarray, noise: Noise, *, centred: bool
-) -> np.ndarray:
-    """Estimate the mean (1+m,) of the fit `coefficients`, whose rows have the information `weights`.
-
-    With `centred`, the intercept is free to follow the slopes.
-    """
-    slopes, shares = coefficients[1:], weights / weights.sum()
+def smoothed(design: Matrix, fit: LargeFit, *, centred: bool) -> np.ndarray:
+    """The mean (1+m,) of all such fits. With `centred`, the intercept is free to follow the slopes."""
+    slopes, shares = fit.estimate[1:], fit.curvature / fit.curvature.sum()
     if not slopes.any():
-        return coefficients
+        return fit.estimate
     centre = affine(shares, design) * centred
-    level = coefficients[0] + centre @ slopes
+    level = fit.estimate[0] + centre @ slopes
 
-    def pooled(row_weights: np.ndarray) -> np.ndarray:
-        return affine(row_weights, design) - centre * row_weights.sum(axis=-1, keepdims=True)
+    def scores(some: np.ndarray) -> np.ndarray:
+        return affine(some, design.T, -(some @ centre)[:, None])
 
-    # What the true mean θ gives a step along the slopes, and the rows' scores, each pooled into one number.
-    emphasis, scores = row_emphasis(noise.scores[None]), noise.scores - level
-    rows = pooled(emphasis * scores)
-    reliable = 1 - np.mean(emphasis[noise.probed] ** 2 * noise.variances) / np.mean(emphasis * scores**2)
-    fresh = emphasis @ scores**2
-    of_rows, of_step = max(reliable, 0.05) * fresh, slopes @ slopes - noise.trace
+    def pooled(weights: np.ndarray) -> np.ndarray:
+        return affine(weights, design) - centre * weights.sum(axis=-1, keepdims=True)
 
-    squares = sum(shares[block] @ design[block].astype(float) ** 2 for block in blocks(*design.shape))
-    vectors = np.vstack([slopes, noise.samples])
-    candidates = chain(
-        [(slopes, 1.0)],
-        _by_direction(
-            vectors, lambda some: pooled(shares * affine(some, design.T, -(some @ centre)[:, None]))
-        ),
-        _by_column(vectors, squares - centre**2),
+    values, amounts, parts = _lanczos(np.vstack([slopes, fit.samples]), lambda v: pooled(shares * scores(v)))
+    noise = amounts[1:] ** 2 / np.sum(amounts[1:] ** 2)
+    kept = values / (values + STRENGTHS[:, None, None] * np.sum(noise * values[1:]) + 1e-300)
+    # The share of the noise that each candidate keeps: in the slopes, and in the rows' scores.
+    in_slopes, in_rows = (np.sum(kept[:, 1:] * w, axis=(1, 2)) / w.sum() for w in (noise, noise * values[1:]))
+
+    part_scores = scores(parts)
+    fresh = level + part_scores.sum(axis=0) - fit.own
+    emphasis, candidates = (
+        row_emphasis(fresh[None]),
+        level + kept[:, 0] @ part_scores - np.outer(in_rows, fit.own),
     )
-
-    def scaled(candidate: np.ndarray, noisy: float) -> tuple[np.ndarray, float]:
-        """The candidate on the scale of the rows' scores, and its product with the noise that it has kept."""
-        # The rows were fitted, so they also meet their own influence, as far as the candidate keeps the
-        # noise.
-        scale = abs(of_rows / (rows @ candidate - noisy * (rows @ slopes - fresh)))
-        return scale * candidate, scale * noisy * noise.trace
-
-    def merit(pair: tuple[np.ndarray, float]) -> tuple[float, float]:
-        """First how truthful steps along the fit and along itself are, then how like the fit it is."""
-        mean, kept_noise = pair
-        truthfulness = min(of_step / (slopes @ mean), (slopes @ mean - kept_noise) / (mean @ mean), 1)
-        return truthfulness, slopes @ mean / np.linalg.norm(mean)
-
-    shrunk, _ = max(starmap(scaled, candidates), key=merit)
-    # What damping cannot take from the step is taken from it directly, leaving the rows' pooled score alone.
-    beside = slopes - rows * (rows @ slopes) / (rows @ rows)
-    if beside @ beside > 1e-6 * (slopes @ slopes):
-        shrunk = shrunk + beside * min(max(of_step, 0) - slopes @ shrunk, 0) / (beside @ beside)
-    return np.r_[level - centre @ shrunk, shrunk]
+    of_rows = candidates @ (emphasis * fresh) - in_rows * NOISE_SHARE * (emphasis @ fit.variances)
+    best, scale = most_predictive(of_rows, candidates**2 @ emphasis)
+    step = kept[best, 0] @ parts
+    of_step = step @ slopes - in_slopes[best] * fit.trace
+    mean = truthful(scale * step, 1.0, step, of_step, pooled(emphasis * candidates[best]), np.asarray)
+    return np.r_[scale * level - centre @ mean, mean]
 
 
-def _dampings(curvatures: np.ndarray) -> Iterator[np.ndarray]:
-    """What ridge penalties of all strengths leave of parts with these curvatures."""
-    curvatures = np.maximum(curvatures, 1e-9 * curvatures.max())
-    for strength in np.geomspace(curvatures.max(), 1e-2 * curvatures.min(), STRENGTHS):
-        yield curvatures / (curvatures + strength)
-
-
-def _by_column(vectors: np.ndarray, curvatures: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    """Damp column by column, which suits counts. Gives the first vector, and the share left of the rest."""
-    noise = (vectors[1:] ** 2).sum(axis=0)
-    return ((vectors[0] * kept, noise @ kept / (noise.sum() + 1e-300)) for kept in _dampings(curvatures))
-
-
-def _by_direction(
-    vectors: np.ndarray, curvature: Callable[[np.ndarray], np.ndarray]
-) -> Iterator[tuple[np.ndarray, float]]:
-    """The same for the parts into which Lanczos' method splits a vector, which suits correlation."""
+def _lanczos(
+    vectors: np.ndarray, matrix: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each vector as a sum of near-eigenvectors: their values and lengths, and the first one's parts."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300
     steps = min(LANCZOS_STEPS, vectors.shape[1])
     basis, reduced = np.zeros((len(vectors), steps, vectors.shape[1])), np.zeros((len(vectors), steps, steps))
     fresh = vectors / lengths
     for step in range(steps):
         basis[:, step] = fresh
-        fresh = curvature(fresh)
+        fresh = matrix(fresh)
         reduced[:, step], size = np.matvec(basis, fresh), np.linalg.norm(fresh, axis=1, keepdims=True)
         for _ in range(2):
             fresh = fresh - np.vecmat(np.matvec(basis, fresh), basis)
@@ -115,7 +98,4 @@ def _by_direction(
         fresh = fresh / np.where(left > 1e-6 * size, left, np.inf)
     values, turns = np.linalg.eigh(reduced)
     amounts = turns[:, 0] * lengths
-    parts, noise = (turns[0] * amounts[0]).T @ basis[0], amounts[1:] ** 2
-    return (
-        (kept[0] @ parts, np.sum(noise * kept[1:]) / (noise.sum() + 1e-300)) for kept in _dampings(values)
-    )
+    return np.maximum(values, 0), amounts, (turns[0] * amounts[0]).T @ basis[0]

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.newton import newton, own_objective
 
@@ -15,6 +14,12 @@ def stabilised_fit(problem: FitProblem) -> FitProblem:
     penalty, ridge = problem.surrogate.penalty, problem.ridge
     if penalty.lasso or penalty.ridge < 1e-2 or problem.surrogate.noisy:
         ridge = ridge + WEAK_PRECISION * problem.is_slope * problem.surrogate.weights.mean()
+    # A lasso does not damp a coefficient that is in use, and holds about half of the others at zero.
+    if penalty.lasso:
+        information = np.einsum("ccn->cn", problem.loss.information(problem.scores(problem.estimate)))
+        curvature = ((information * problem.weights) @ problem.rows**2).ravel()
+        ridge = ridge + curvature * (problem.estimate == 0) * problem.is_slope + intercept_ridge(problem)
+        return problem.refitted(problem.estimate, ridge=ridge, lasso=0 * ridge)
     return minimised(problem, ridge + intercept_ridge(problem))
 
 
@@ -32,7 +37,7 @@ def minimised(problem: FitProblem, ridge: np.ndarray, **objective: np.ndarray) -
     return smooth.refitted(newton(batch, start[np.argmin(values)], 1e-9 * min(min(values), 1))[0])
 
 
-def solver_noise(problem: FitProblem, stabilised: Sandwich) -> np.ndarray:
+def solver_noise(problem: FitProblem, stabilised: FitProblem) -> np.ndarray:
     """The variance (D,) that a stochastic solver adds to a defender's fit, on the stabilised fit's scale.
 
     Gradient noise spreads a fit about equally in every direction of the model's own columns, and this model's
@@ -40,7 +45,7 @@ def solver_noise(problem: FitProblem, stabilised: Sandwich) -> np.ndarray:
     """
     if not problem.surrogate.noisy:
         return np.zeros(problem.size)
-    exact, moments = stabilised.problem.estimate, problem.gram(problem.weights[None, None])
+    exact, moments = stabilised.estimate, problem.gram(problem.weights[None, None])
     scale = max(problem.estimate @ moments @ exact / (exact @ moments @ exact), 1e-3)
     units = np.r_[[1.0] * problem.lead, problem.unit]
     return np.mean(((problem.estimate / scale - exact) / units) ** 2) * units**2

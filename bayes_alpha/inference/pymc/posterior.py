@@ -1,7 +1,9 @@
 """The Monte Carlo path: sample the population's coefficients with PyMC, then simulate the defender's fit."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ from bayes_alpha._util.arguments import generator, require_count
 from bayes_alpha._util.memory import require_memory
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.record import Diagnostics
-from bayes_alpha.inference.assemble import sampled
+from bayes_alpha.inference.assemble import deciding, sampled
 from bayes_alpha.inference.asymptotic.checks import dense_soundness, require_fitted_here, require_identified
+from bayes_alpha.inference.asymptotic.closed_form import closed_form
+from bayes_alpha.inference.asymptotic.dense import slopes_of
 from bayes_alpha.inference.asymptotic.sandwich import LARGEST_RATIO, Sandwich
-from bayes_alpha.inference.asymptotic.shrinkage import defender_moments
 from bayes_alpha.inference.asymptotic.stabilised import (
     intercept_ridge,
     minimised,
@@ -22,11 +25,13 @@ from bayes_alpha.inference.asymptotic.stabilised import (
     stabilised_fit,
 )
 from bayes_alpha.inference.fit_problem import FitProblem
+from bayes_alpha.inference.normal import Normal, shortfall
 from bayes_alpha.inference.pymc.compile_folder import load_pytensor
 from bayes_alpha.inference.pymc.convergence import convergence
+from bayes_alpha.inference.pymc.laplace import adapted_precision, laplace_defender
 from bayes_alpha.inference.pymc.trace import build_trace
 from bayes_alpha.inference.pymc.whitening import gaussian_fit
-from bayes_alpha.inference.refit.simulation import add_missing_variance, simulated_defenders
+from bayes_alpha.inference.refit.simulation import simulated_defenders
 from bayes_alpha.models.reading import read_surrogate
 
 MOST_PARAMETERS = 2048  # the dense whitening and each draw's refit grow with its square
@@ -42,6 +47,7 @@ def posterior(
     prior: str | None = None,
     threshold: float | None = None,
     sample_weight: Any = None,
+    freq_weights: Any = None,
     draws: int = 1000,
     chains: int = 4,
     random_state: Any = None,
@@ -55,13 +61,13 @@ def posterior(
 
     Parameters
     ----------
-    model, X, y, threshold, sample_weight
+    model, X, y, threshold, sample_weight, freq_weights
         As for `gaussian`. The penalty may also be a lasso or an elastic net.
     n_defender : float, optional
-        The size of the defender's training set; that of X by default. `np.inf` gives the plain posterior.
+        The size of the defender's training set; that of X by default. With `np.inf` it knows the population.
     prior : None or "penalty"
         By default the prior adapts to the coefficients' scale. "penalty" is the one that the model's own
-        implies.
+        implies, and the belief is then taken at its word.
     draws, chains : int
         If the chains have not converged, their draws are doubled, at most twice; then it warns.
     random_state : int, Generator or RandomState, optional
@@ -79,7 +85,9 @@ def posterior(
         raise ValueError(f"prior must be None or 'penalty', not {prior!r}. For any other, use ba.from_pymc.")
     require_count(draws, "draws", 8)
     require_count(chains, "chains", 1)
-    surrogate = read_surrogate(model, X, y, threshold=threshold, sample_weight=sample_weight)
+    surrogate = read_surrogate(
+        model, X, y, threshold=threshold, sample_weight=sample_weight, freq_weights=freq_weights
+    )
     problem, ratio = FitProblem(surrogate), surrogate.ratio(n_defender)
     if problem.size > MOST_PARAMETERS:
         raise ValueError(
@@ -100,14 +108,8 @@ def posterior(
         stabilised = Sandwich(stabilised_fit(problem))
         # The sampler takes the model as right, with every observation worth the same on average.
         weight = problem.weights.sum() / surrogate.size
-        if_right = (
-            None
-            if prior
-            else defender_moments(stabilised, stabilised.curvature * stabilised.dispersion * weight, ratio)
-        )
-        data = _density(
-            problem, stabilised, None if if_right is None else if_right.population.precision, weight, rng
-        )
+        precision = None if prior else adapted_precision(stabilised, weight)
+        data = _density(problem, stabilised, precision, weight, rng)
     population, noise, sample_stats, record = _converged(
         problem, data, draws, chains, rng, progressbar, sample_kwargs
     )
@@ -118,17 +120,22 @@ def posterior(
         truths = population[:, thinned].reshape(-1, problem.size)
         noises = noise[:, thinned].ravel() * np.sqrt(1 if prior else weight)
         defenders = simulated_defenders(problem, truths, noises, ratio, rng, progressbar=progressbar)
-        extra = rng.standard_normal(defenders.shape) * np.sqrt(solver_noise(problem, stabilised))
-        if if_right is not None:  # what the model's being wrong adds, as the closed form measures it
-            if_wrong = defender_moments(stabilised, stabilised.noise, ratio)
-            extra += if_wrong.mean - if_right.mean
-            extra += add_missing_variance(
-                stabilised, if_wrong.covariance - if_right.covariance, len(truths), rng
-            )
-        defenders += extra * (defenders != 0)  # a lasso's zeros stay
         defenders = defenders.reshape(chains, draws, -1)
+    scores = deciding(surrogate, problem.to_model(defenders))
 
+    assemble: Callable[..., Belief] = sampled
     closed = dense_soundness("", own, ratio)
+    with problem.threads():
+        if precision is None:
+            noisy = np.sqrt(solver_noise(problem, stabilised.problem)) * (ratio < LARGEST_RATIO)
+            extra = Normal(np.zeros(scores.shape[2:]), slopes_of(problem, np.diag(noisy)))
+        else:  # what the model's being wrong adds, as the closed form measures it
+            if_wrong = closed_form(problem, stabilised, ratio, closed)
+            extra = shortfall(if_wrong.fixed, laplace_defender(stabilised, precision, weight, ratio))
+            assemble = partial(if_wrong.sampled, rng=rng)
+    # A lasso's zeros stay.
+    scores += extra.draws(scores[..., 0, 0].size, rng).reshape(scores.shape) * (scores != 0)
+
     verdict = (
         ()
         if closed.gaussian_sound
@@ -143,8 +150,8 @@ def posterior(
         gaussian_sound=closed.gaussian_sound,
         notes=record.notes + verdict,
     )
-    trace = build_trace(problem, population, noise, defenders, sample_stats)
-    return sampled(surrogate, problem.to_model(defenders), record=record, trace=trace)
+    trace = build_trace(problem, population, noise, scores, sample_stats)
+    return assemble(surrogate, scores, record=record, trace=trace)
 
 
 def _density(

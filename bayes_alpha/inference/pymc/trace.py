@@ -11,10 +11,9 @@ from bayes_alpha.tables.coordinates import storable
 MOST_LOG_LIKELIHOODS = 2**27  # a gigabyte
 
 
-def coefficient_group(problem: FitProblem, working: np.ndarray) -> xr.Dataset:
-    """Draws (chain, draw, D) on the raw features if all are numbers, else on the model's columns."""
+def coefficient_group(problem: FitProblem, scores: np.ndarray) -> xr.Dataset:
+    """Draws (chain, draw, C, 1+m) on the raw features if all are numbers, else on the model's columns."""
     surrogate, encoding = problem.surrogate, problem.surrogate.encoding
-    scores = problem.loss.class_scores(problem.to_model(working))
     names = [encoding.column(j) for j in range(scores.shape[-1] - 1)]
     if encoding.matrix is not None and encoding.schema.plain:
         used = np.flatnonzero(encoding.matrix[1:].count_nonzero(axis=1))
@@ -47,10 +46,12 @@ def build_trace(
     defenders: np.ndarray,
     sample_stats: xr.Dataset,
 ) -> xr.DataTree:
-    """From draws (chain, draw, D), and a regression's standard deviations (chain, draw)."""
+    """From draws (chain, draw, D), a regression's standard deviations, and scores that decide at zero."""
     groups = {
-        "posterior": coefficient_group(problem, population),
-        "defender": coefficient_group(problem, defenders),
+        "posterior": coefficient_group(problem, problem.loss.class_scores(problem.to_model(population))),
+        "defender": coefficient_group(
+            problem, defenders + problem.surrogate.cut * np.eye(1, defenders.shape[-1])
+        ),
         "sample_stats": sample_stats.drop_attrs().assign_coords(draw=np.arange(noise.shape[1])),
     }
     if problem.loss.is_regression:

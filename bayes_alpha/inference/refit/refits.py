@@ -14,8 +14,7 @@ from bayes_alpha._util.progress import tracked
 from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.weights import ModelWeights
-from bayes_alpha.inference.assemble import belief_of, sampled
-from bayes_alpha.inference.asymptotic.gaussian import fits_dense
+from bayes_alpha.inference.assemble import belief_of, deciding, sampled
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.newton import newton, own_objective
 from bayes_alpha.inference.refit.batched import Refitter, batches, resampled_batch
@@ -36,13 +35,15 @@ type Plan = tuple[np.ndarray, dict, int]
 
 def batchable(source: Resampler, template: Any, size: int) -> FitProblem | None:
     """The template's objective, if minimising it on `size` other rows is all that a refit does."""
-    if not is_one_fit(template):
+    if not is_one_fit(template) or (source.weights is not None and balances_classes(template)):
         return None
-    surrogate = read_surrogate(template, source.table, source.y, threshold=source.threshold)
+    surrogate = read_surrogate(
+        template, source.table, source.y, threshold=source.threshold, sample_weight=source.weights
+    )
     problem = FitProblem(surrogate)
     exact = surrogate.encoding.standardised is not None and not surrogate.penalty.lasso
     settled = surrogate.penalty.ridge >= NO_PENALTY or size >= SETTLING_ROWS * problem.width
-    return problem if exact and settled and fits_dense(problem) else None
+    return problem if exact and settled and problem.is_dense else None
 
 
 def batch_refits(
@@ -147,7 +148,9 @@ def retrained(
     problem = None if hyperprior else batchable(source, model, size)
     # A solver that stops short of the minimum is part of the defender, and only running it shows where.
     if problem is not None and reaches_minimum(problem.surrogate):
-        coefficients = problem.to_model(batch_refits(source, problem, count, size, rng))
+        coefficients = deciding(
+            problem.surrogate, problem.to_model(batch_refits(source, problem, count, size, rng))
+        )
         return lambda part: sampled(problem.surrogate, coefficients[None, part])
     template, chosen = Template.of(source, model), sample_parameters(hyperprior, count, rng)
     plans = ((source.draw(size, rng), each, new_seed(rng)) for each in chosen)

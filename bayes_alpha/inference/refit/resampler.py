@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import ParameterSampler
 
-from bayes_alpha._util.arguments import new_seed
+from bayes_alpha._util.arguments import new_seed, read_weights
 from bayes_alpha.models.pipelines import estimator_type
-from bayes_alpha.models.refitting import prepared_copy, require_refittable
+from bayes_alpha.models.refitting import prepared_copy, require_refittable, weight_argument
 from bayes_alpha.tables.polars_frames import as_given
 from bayes_alpha.tables.rows import as_table, take_rows
 
@@ -27,9 +27,12 @@ class Resampler:
     y: np.ndarray
     threshold: float | None
     positions: np.ndarray
+    weights: np.ndarray | None
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, threshold: float | None) -> "Resampler":
+    def of(
+        cls, estimator: Any, X: Any, y: Any, threshold: float | None, sample_weight: Any = None
+    ) -> "Resampler":
         require_refittable(estimator)
         table = as_table(X)
         n, is_unsupervised = table.shape[0], estimator_type(estimator) == "outlier_detector"
@@ -40,12 +43,15 @@ class Resampler:
             raise ValueError("X has no rows. Pass the training data.")
         if (absent := pd.isna(labels.ravel())).any():
             raise ValueError(f"y is missing at position {absent.argmax()}. Drop that row.")
-        return cls(estimator, table, labels.ravel(), threshold, np.arange(n))
+        weights = None if sample_weight is None else read_weights(sample_weight, n, "sample_weight", "row")
+        return cls(estimator, table, labels.ravel(), threshold, np.arange(n), weights)
 
     def take(self, rows: np.ndarray) -> "Resampler":
-        return replace(
-            self, table=take_rows(self.table, rows), y=self.y[rows], positions=self.positions[rows]
-        )
+        table, weights = take_rows(self.table, rows), self.weights_of(rows)
+        return replace(self, table=table, y=self.y[rows], positions=self.positions[rows], weights=weights)
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
 
     @property
     def size(self) -> int:
@@ -71,15 +77,17 @@ class Resampler:
     def fit(self, rows: np.ndarray, parameters: Mapping[str, Any], seed: int) -> Any:
         """A copy of the estimator, fitted on these rows as a defender would fit it."""
         model = prepared_copy(self.estimator, parameters, self.positions[rows], seed)
+        weights = {} if self.weights is None else {weight_argument(model): self.weights[rows]}
         try:
-            model.fit(as_given(take_rows(self.table, rows)), self.y[rows])
+            model.fit(as_given(take_rows(self.table, rows)), self.y[rows], **weights)
         except MemoryError:
             raise
         except Exception as error:  # each library has exceptions of its own
             setting = f" with {dict(parameters)} from hyperprior" if parameters else ""
+            call = "fit(X, y, sample_weight)" if weights else "fit(X, y)"
             raise ValueError(
                 f"The estimator{setting} cannot be fitted on {len(rows):,} rows drawn from X and y "
-                f"({type(error).__name__}: {error}). Pass one whose fit(X, y) needs nothing else."
+                f"({type(error).__name__}: {error}). Pass one whose {call} needs nothing else."
             ) from error
         return model
 

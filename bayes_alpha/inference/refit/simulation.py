@@ -3,21 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from bayes_alpha._util.progress import tracked
-from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.refit.batched import Refitter, batches, resampled_batch
-
-
-def add_missing_variance(
-    sandwich: Sandwich, shortage: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Normal noise (count, D) whose covariance is the positive part of the difference `shortage`."""
-    values, vectors = linalg.eigh(sandwich.factor.T @ shortage @ sandwich.factor, driver="evd")
-    white = rng.standard_normal((count, len(values))) * np.sqrt(np.maximum(values, 0)) @ vectors.T
-    return linalg.solve_triangular(sandwich.factor, white.T, lower=True, trans="T").T
 
 
 def simulated_defenders(

@@ -1,0 +1,75 @@
+"""Small copies of the whole situation, on which a solver can measure what a level really achieves."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_alpha._util.arrays import Matrix, dense
+from bayes_alpha.tables.schema import Schema
+
+
+class Pair(NamedTuple):
+    """A belief from half of the training rows, and a model that was fitted on the other half.
+
+    `probes` are values like those of rows that neither has seen, and `labels` their classes' positions.
+    """
+
+    surrogate: Any
+    defender: Any
+    probes: Matrix
+    labels: np.ndarray
+
+
+class Replay:
+    """Pairs that are built on first need, and what has been measured on them.
+
+    Parameters
+    ----------
+    build : callable
+        Gives the pairs, one at a time. It owns a copy of the training rows, which it drops afterwards.
+    count : int
+        About how many.
+    is_sound : bool
+        Whether the belief is a sound fit to fixed columns, so that its halves are no rougher than itself.
+    trusts_euclidean : bool
+        Whether it is known to keep its level for Euclidean steps, which then need no replay.
+    """
+
+    def __init__(
+        self, build: Callable[[], Any], count: int, *, is_sound: bool = False, trusts_euclidean: bool = False
+    ) -> None:
+        self._build: Callable[[], Any] | None = build
+        self._pairs: Sequence[Pair] = ()
+        self.count, self.is_sound, self.trusts_euclidean = count, is_sound, trusts_euclidean
+        self.measured: dict[Hashable, Any] = {}
+
+    @property
+    def flags(self) -> dict[str, bool]:
+        return {"is_sound": self.is_sound, "trusts_euclidean": self.trusts_euclidean}
+
+    def pairs(self, watch: Callable[[Any], Any] = iter) -> Sequence[Pair]:
+        if (build := self._build) is not None:
+            self._pairs, self._build = tuple(watch(build())), None
+        return self._pairs
+
+    def changed(self, change: Callable[[Pair], Pair]) -> "Replay":
+        return Replay(lambda: map(change, self.pairs()), self.count, **self.flags)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.pairs()  # so that no pickle holds the training rows
+        return vars(self)
+
+
+def recoded(pair: Pair, old: Schema, new: Schema) -> Pair:
+    """The probes as values of another schema of the same features, without those that it refuses."""
+    if new.plain and old.plain and new.layout.names == old.layout.names:
+        return pair
+    values = dense(
+        replace(new, open=frozenset(new.categories)).read(old.table(pair.probes), check=False).values
+    )
+    refused = np.isnan(np.delete(values, sorted(new.missing), axis=1)).any(axis=1)
+    for j in new.categories.keys() - new.open:
+        refused |= values[:, j] >= len(new.categories[j])
+    return pair._replace(probes=values[~refused], labels=pair.labels[~refused])

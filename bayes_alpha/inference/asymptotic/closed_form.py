@@ -1,0 +1,96 @@
+"""From a fit to a belief about the defender, and the same on halves of its rows for the replay."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_alpha.beliefs import Belief, GaussianBelief
+from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.replay import Pair, Replay
+from bayes_alpha.inference.assemble import as_fitted, over_raw_table, sampled
+from bayes_alpha.inference.asymptotic.dense import defender, noisy_fit, slopes_of
+from bayes_alpha.inference.asymptotic.halved import Halved
+from bayes_alpha.inference.asymptotic.large import large_gaussian
+from bayes_alpha.inference.asymptotic.relearning import relearning
+from bayes_alpha.inference.asymptotic.sandwich import Sandwich
+from bayes_alpha.inference.asymptotic.stabilised import solver_noise, stabilised_fit
+from bayes_alpha.inference.fit_problem import FitProblem
+from bayes_alpha.inference.halves import POINTS_FOR_A_HALF, pairs
+from bayes_alpha.inference.normal import Normal, shortfall
+from bayes_alpha.inference.scatter import Scatter
+from bayes_alpha.models.surrogate import Surrogate
+from bayes_alpha.tables.asking import Refused
+
+
+class ClosedForm(NamedTuple):
+    """The defender's fit on the model's columns, and on those of `relearning` if it learns others."""
+
+    fixed: Normal
+    relearnt: Normal | None
+    replay: Replay
+
+    def sampled(
+        self, surrogate: Surrogate, scores: np.ndarray, rng: np.random.Generator, **more: Any
+    ) -> Belief:
+        """The belief in draws (chain, draw, C, 1+m) of a defender that keeps our preprocessing."""
+        if self.relearnt is not None:
+            matrix, flat = surrogate.encoding.matrix, scores.reshape(-1, scores.shape[-1])
+            added = shortfall(self.relearnt, self.fixed.mapped(matrix)).draws(
+                len(flat) // scores.shape[2], rng
+            )
+            scores = (flat if matrix is None else flat @ matrix.T).reshape(*scores.shape[:-1], -1)
+            scores = scores + added.reshape(scores.shape)
+        return sampled(surrogate, scores, is_encoded=self.relearnt is not None, replay=self.replay, **more)
+
+
+def closed_form(problem: FitProblem, sandwich: Sandwich, ratio: float, record: Diagnostics) -> ClosedForm:
+    """`sandwich` is at a smooth minimum near the problem's own coefficients."""
+    surrogate, fit, halved = problem.surrogate, noisy_fit(sandwich, ratio), Halved.of(problem.surrogate)
+    fixed = defender(fit, ratio)
+    if not problem.is_dense:
+        mean, cov, _ = large_gaussian(sandwich.problem, ratio, "", plug_in=False, is_checked=False)
+        fixed = Normal.of(mean, cov.sample(np.eye(cov.sources)).T)
+    if surrogate.noisy:
+        spread = np.sqrt(solver_noise(problem, sandwich.problem))
+        fixed = Normal.of(*fixed, slopes_of(problem, np.diag(spread)))
+    changes, relearnt = relearning(halved, Normal(fit.estimate, fit.noise)), None
+    if changes is not None:  # they are measured from the minimum, where a target encoder's fit is not
+        fit = noisy_fit(Sandwich(stabilised_fit(problem)), ratio)
+        relearnt = changes.defender(Normal(fit.estimate, fit.noise).mapped(surrogate.encoding.matrix), ratio)
+    is_sound = bool(record.gaussian_sound) and changes is None
+    return ClosedForm(fixed, relearnt, replay_of(halved, problem, changes, is_sound=is_sound))
+
+
+def replay_of(halved: Halved, problem: FitProblem, changes: Scatter | None, *, is_sound: bool) -> Replay:
+    """Only for a sound, smooth two-class fit does the benchmark show no gain in replaying Euclidean steps."""
+    is_plain = problem.outputs == 1 and not problem.loss.is_regression and not problem.lasso.any()
+    build = partial(_pairs, halved, changes, is_dense=problem.is_dense or changes is not None)
+    return Replay(build, 2 * halved.replayed, is_sound=is_sound, trusts_euclidean=is_sound and is_plain)
+
+
+def _pairs(halved: Halved, changes: Scatter | None, *, is_dense: bool) -> Iterator[Pair]:
+    sample, rng = halved.sample, np.random.default_rng(0)
+    relearn = changes is not None or (not is_dense and sample.learns_columns and sample.encoding.is_affine)
+    for i, split in enumerate(halved.splits(halved.replayed)):
+        with suppress(Refused):  # a step may need more rows than a half has
+            halves = [halved.fitted(half, relearn=relearn) for half in split.halves]
+            beliefs = [_of_a_half(half, changes, i, rng, is_dense=is_dense) for half in halves]
+            yield from pairs(split, beliefs, list(map(as_fitted, halves)), sample.values, sample.labels)
+
+
+def _of_a_half(
+    half: Surrogate, changes: Scatter | None, split: int, rng: np.random.Generator, *, is_dense: bool
+) -> Belief:
+    """By the same route as the whole, since it is that route which is to be measured."""
+    problem = FitProblem(half)
+    if not is_dense:
+        mean, cov, _ = large_gaussian(problem, 1.0, "", plug_in=False, is_checked=False)
+        return over_raw_table(half, GaussianBelief(mean[0], cov, classes=half.classes))
+    fit = noisy_fit(Sandwich(stabilised_fit(problem) if half.penalty.lasso else problem), 1.0)
+    if changes is None or not half.encoding.is_affine:
+        return over_raw_table(half, defender(fit, 1.0).belief(half.classes, rng, POINTS_FOR_A_HALF))
+    found = changes.defender_of_a_half(Normal(fit.estimate, fit.noise).mapped(half.encoding.matrix), split)
+    return over_raw_table(half, found.belief(half.classes, rng, POINTS_FOR_A_HALF), is_encoded=True)

@@ -1,0 +1,69 @@
+"""Disjoint halves of the training rows, which are independent samples of the population."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from bayes_alpha._util.arrays import Matrix
+from bayes_alpha.beliefs.base import Belief
+from bayes_alpha.beliefs.replay import Pair
+from bayes_alpha.tables.schema import Schema
+
+SPLITS = 10  # each is used both ways, which leaves a rate an error of about 0.02
+FEWER_SPLITS = 3  # for beliefs that need a search, whose time goes by the pair and not by the probe
+PROBES = 40  # a split, if a tenth of the rows gives that many; a pair's own luck outweighs more
+POINTS_FOR_A_HALF = 16  # in each scramble of several classes' belief; the pairs' errors average out
+
+
+class Split(NamedTuple):
+    """Positions of the rows in two halves, and of those that are held out from both."""
+
+    first: np.ndarray
+    second: np.ndarray
+    held: np.ndarray
+
+    @property
+    def halves(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.first, self.second
+
+    @property
+    def size(self) -> int:
+        return len(self.first) + len(self.second)
+
+
+def splits(labels: np.ndarray, count: int, rng: np.random.Generator) -> Iterator[Split]:
+    """Random splits in which each half has every class. A class of one row is in both."""
+    held = min(len(labels) // 10, PROBES)
+    for _ in range(count):
+        order = rng.permutation(len(labels))
+        one, other = (rows[np.unique(labels[rows], return_index=True)[1]] for rows in (order, order[::-1]))
+        rest = order[~np.isin(order, [one, other])]
+        first, second = np.array_split(rest[held:], 2)
+        yield Split(np.sort(np.r_[one, first]), np.sort(np.r_[other, second]), rest[:held])
+
+
+def pairs(
+    split: Split, surrogates: Sequence[Belief], fits: Sequence[Belief], values: Matrix, labels: np.ndarray
+) -> list[Pair]:
+    """A split both ways, from the belief and the plain fit of each half."""
+    probes = _probes(fits[0].schema, values[split.held], labels[split.held])
+    return [Pair(belief, fit, *probes) for belief, fit in zip(surrogates, fits[::-1], strict=True)]
+
+
+def _probes(schema: Schema, values: Matrix, labels: np.ndarray) -> tuple[Matrix, np.ndarray]:
+    """Each row mixed with another of its class, so that a saved belief holds no real row.
+
+    Numbers are averaged, which keeps their correlations. Categories come from the two rows in turn.
+    """
+    members = [rows for label in np.unique(labels) if len(rows := np.flatnonzero(labels == label)) > 1]
+    one, other = (np.concatenate([np.arange(0), *(np.roll(rows, i) for rows in members)]) for i in (0, 1))
+    mixed = (2 * values[one].astype(float) + values[other]) / 3
+    if not sparse.issparse(values):
+        groups = [[j] for j in [*schema.categories, *schema.fixed]] + [
+            list(g.columns) for g in schema.dummies
+        ]
+        for i, columns in enumerate(groups):
+            mixed[:, columns] = values[np.ix_((other, one)[i % 2], columns)]
+    return mixed, labels[one]

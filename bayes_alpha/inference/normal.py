@@ -1,0 +1,68 @@
+"""Normally distributed coefficients of several scores, and draws of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from bayes_alpha.beliefs import Belief, GaussianBelief
+from bayes_alpha.beliefs.covariance import Covariance, square_root
+from bayes_alpha.beliefs.linear_draws import linear_belief
+from bayes_alpha.beliefs.weights import BATCHES, ModelWeights
+
+POINTS_PER_SCRAMBLE = 128  # with 32 scrambles, an error below 0.005 at α = 0.9
+
+
+class Normal(NamedTuple):
+    """`mean` (C, 1+k), of scores that decide at zero, and a `factor` (C·(1+k), r) of their covariance."""
+
+    mean: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def of(cls, mean: np.ndarray, *factors: np.ndarray) -> "Normal":
+        """With the sum of these covariances."""
+        factor = np.hstack(factors)
+        return cls(mean, square_root(factor @ factor.T) if factor.shape[1] > len(factor) else factor)
+
+    def mapped(self, matrix: sparse.csr_array | None) -> "Normal":
+        if matrix is None:
+            return self
+        parts = np.split(self.factor, len(self.mean))
+        return Normal(self.mean @ matrix.T, np.vstack([matrix @ part for part in parts]))
+
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(count, C, 1+k)."""
+        return self.at(rng.standard_normal((count, self.factor.shape[1])))
+
+    def at(self, white: np.ndarray) -> np.ndarray:
+        return self.mean + (white @ self.factor.T).reshape(-1, *self.mean.shape)
+
+    def belief(
+        self, classes: np.ndarray, rng: np.random.Generator, points: int = POINTS_PER_SCRAMBLE
+    ) -> Belief:
+        """Several scores have no closed form, and get quasi-Monte Carlo points."""
+        if len(self.mean) == 1:
+            return GaussianBelief(
+                self.mean[0], Covariance(np.ascontiguousarray(self.factor)), classes=classes
+            )
+        # Each batch gets a random digital shift of one scrambled net, so that batch means apply.
+        net = (qmc.Sobol(self.factor.shape[1], rng=rng, bits=30).random(points) * 2**30).astype(np.int64)
+        shifted = net ^ rng.integers(2**30, size=(BATCHES, 1, net.shape[1]))
+        draws = self.at(ndtri((shifted + 0.5) / 2**30).reshape(-1, net.shape[1]))
+        return linear_belief(draws, ModelWeights.of_sample(len(draws)), classes)
+
+
+def shortfall(wanted: Normal, had: Normal) -> Normal:
+    """What to add to draws like `had`, for the mean of `wanted` and in no direction less variance."""
+    both = np.hstack([wanted.factor, had.factor])
+    # In the metric of their sum, so that the columns' units do not matter.
+    _, sizes, basis = linalg.svd(
+        both / (np.linalg.norm(both, axis=1, keepdims=True) + 1e-300), full_matrices=False, check_finite=False
+    )
+    basis = basis[sizes > 1e-7 * sizes[0]].T
+    ours = basis[: wanted.factor.shape[1]]
+    shares, turns = linalg.eigh(ours.T @ ours, driver="evd")
+    return Normal(wanted.mean - had.mean, both @ basis @ (turns * np.sqrt(np.maximum(2 * shares - 1, 0))))
