@@ -31,23 +31,28 @@ class Replay:
         Gives the pairs, one at a time. It owns a copy of the training rows, which it drops afterwards.
     count : int
         About how many.
-    is_sound : bool
-        Whether the belief is a sound fit to fixed columns, so that its halves are no rougher than itself.
+    carries_over : bool
+        Whether the belief falls short as far as its halves do. Otherwise they are rougher than itself.
     trusts_euclidean : bool
         Whether it is known to keep its level for Euclidean steps, which then need no replay.
     """
 
     def __init__(
-        self, build: Callable[[], Any], count: int, *, is_sound: bool = False, trusts_euclidean: bool = False
+        self,
+        build: Callable[[], Any],
+        count: int,
+        *,
+        carries_over: bool = False,
+        trusts_euclidean: bool = False,
     ) -> None:
         self._build: Callable[[], Any] | None = build
         self._pairs: Sequence[Pair] = ()
-        self.count, self.is_sound, self.trusts_euclidean = count, is_sound, trusts_euclidean
+        self.count, self.carries_over, self.trusts_euclidean = count, carries_over, trusts_euclidean
         self.measured: dict[Hashable, Any] = {}
 
     @property
     def flags(self) -> dict[str, bool]:
-        return {"is_sound": self.is_sound, "trusts_euclidean": self.trusts_euclidean}
+        return {"carries_over": self.carries_over, "trusts_euclidean": self.trusts_euclidean}
 
     def pairs(self, watch: Callable[[Any], Any] = iter) -> Sequence[Pair]:
         if (build := self._build) is not None:

@@ -75,7 +75,7 @@ def run_audit(table: Table, settings: Settings) -> Audit:
                 ba.solve(beliefs[name], X.loc[step], decisions.loc[step], **options)
                 for step in tracked(steps, len(steps), f"Solving ({name})", shown=shown)
             ]
-            results[name] = xr.concat(parts, "row")
+            results[name] = xr.concat(parts, "row", data_vars="minimal")
             if repeats := _repeats(name, table, settings):
                 backtests[name] = ba.backtest(
                     specification,

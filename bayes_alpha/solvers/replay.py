@@ -41,7 +41,7 @@ def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
     asked = float(ndtri(alpha))
     if replay.trusts_euclidean and (settings.feasible.norm == 2 or settings.direction == "projection"):
         return asked
-    if replay.is_sound:
+    if replay.carries_over:
         return _needed(replay, settings, asked, STEPS)
     shortfall = _needed(replay, settings, asked, ROUGH_STEPS + 1) - asked
     return asked + CARRIED * min(shortfall, GRID * ROUGH_STEPS)

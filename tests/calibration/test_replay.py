@@ -34,7 +34,7 @@ def overconfident(true_spread, **flags):
 
 @pytest.mark.parametrize("true_spread", [0.5, 1, 1.7])
 def test_the_level_is_raised_to_what_the_pairs_need_and_never_lowered(true_spread):
-    belief, alpha = overconfident(true_spread, is_sound=True), np.array([0.6, 0.9, 0.95])
+    belief, alpha = overconfident(true_spread, carries_over=True), np.array([0.6, 0.9, 0.95])
     result = ba.solve(belief, ROWS, alpha=alpha)
     np.testing.assert_allclose(result.nominal_alpha, ndtr(max(true_spread, 1) * ndtri(alpha)), atol=1e-6)
     np.testing.assert_allclose(
@@ -44,7 +44,7 @@ def test_the_level_is_raised_to_what_the_pairs_need_and_never_lowered(true_sprea
 
 
 def test_a_level_that_the_pairs_never_reach_is_unreachable():
-    result = ba.solve(overconfident(10, is_sound=True), [[-1.0], [50.0]], 0, alpha=[0.55, 0.9])
+    result = ba.solve(overconfident(10, carries_over=True), [[-1.0], [50.0]], 0, alpha=[0.55, 0.9])
     assert result.status.values.tolist() == [["solved", "unreachable"], ["already", "already"]]
     assert result.nominal_alpha[1] == 1
     assert np.isnan(result.x_adv[0, 1]).all()
@@ -58,13 +58,13 @@ def test_rough_halves_pass_on_a_bounded_part_of_their_shortfall(true_spread):
 
 
 def test_too_few_solved_probes_raise_nothing():
-    belief = overconfident(3, is_sound=True)
+    belief = overconfident(3, carries_over=True)
     few = belief.replay.changed(lambda pair: pair._replace(probes=pair.probes[:5], labels=pair.labels[:5]))
     assert ba.solve(replaced(belief, replay=few), ROWS).nominal_alpha == 0.9
 
 
 def test_each_part_of_a_mixture_makes_up_for_itself():
-    parts = {"short": overconfident(1.5, is_sound=True), "right": overconfident(1, is_sound=True)}
+    parts = {"short": overconfident(1.5, carries_over=True), "right": overconfident(1, carries_over=True)}
     nominal = ba.solve(ba.mixture(parts, [1, 3]), ROWS).nominal_alpha.item()
     assert nominal == pytest.approx(0.25 * ndtr(1.5 * ndtri(0.9)) + 0.75 * 0.9)
 

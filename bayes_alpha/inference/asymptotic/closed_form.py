@@ -60,15 +60,20 @@ def closed_form(problem: FitProblem, sandwich: Sandwich, ratio: float, record: D
     if changes is not None:  # they are measured from the minimum, where a target encoder's fit is not
         fit = noisy_fit(Sandwich(stabilised_fit(problem)), ratio)
         relearnt = changes.defender(Normal(fit.estimate, fit.noise).mapped(surrogate.encoding.matrix), ratio)
-    is_sound = bool(record.gaussian_sound) and changes is None
-    return ClosedForm(fixed, relearnt, replay_of(halved, problem, changes, is_sound=is_sound))
+    replay = replay_of(halved, problem, changes, is_sound=bool(record.gaussian_sound))
+    return ClosedForm(fixed, relearnt, replay)
 
 
 def replay_of(halved: Halved, problem: FitProblem, changes: Scatter | None, *, is_sound: bool) -> Replay:
     """Only for a sound, smooth two-class fit does the benchmark show no gain in replaying Euclidean steps."""
     is_plain = problem.outputs == 1 and not problem.loss.is_regression and not problem.lasso.any()
-    build = partial(_pairs, halved, changes, is_dense=problem.is_dense or changes is not None)
-    return Replay(build, 2 * halved.replayed, is_sound=is_sound, trusts_euclidean=is_sound and is_plain)
+    return Replay(
+        partial(_pairs, halved, changes, is_dense=problem.is_dense or changes is not None),
+        2 * halved.replayed,
+        # Behind a step that is not affine, the belief holds only a part of the changes.
+        carries_over=is_sound if changes is None else not problem.surrogate.encoding.is_affine,
+        trusts_euclidean=is_sound and is_plain and changes is None,
+    )
 
 
 def _pairs(halved: Halved, changes: Scatter | None, *, is_dense: bool) -> Iterator[Pair]:
