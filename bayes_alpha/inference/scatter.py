@@ -66,11 +66,20 @@ class Scatter:
         """m less its mean, (splits, D)."""
         return (self.fits.mean(axis=1) - self.mean).reshape(len(self.fits), -1)
 
+    def _variances(self) -> tuple[float, float]:
+        """In all: E[ggᵀ], and Var m without what comes from the rows that a split leaves out."""
+        of_middles, of_gaps = (float(np.sum((each * self.spread) ** 2)) for each in (self.middles, self.gaps))
+        return of_gaps + 1e-300, of_middles - (1 / self.covered - 1) * of_gaps
+
     def own_share(self) -> float:
         """Of E[ggᵀ], the part that is the variance of `mean`."""
-        of_middles, of_gaps = (np.sum((each * self.spread) ** 2) for each in (self.middles, self.gaps))
-        # The rows that a split holds out move its middle too.
-        return float(np.clip(1 / self.covered - of_middles / (of_gaps + 1e-300), LEAST_OWN, 1))
+        of_gaps, of_middles = self._variances()
+        return float(np.clip(1 - of_middles / of_gaps, LEAST_OWN, 1))
+
+    def deviations(self) -> np.ndarray:
+        """The middles, as they would scatter if each split covered all rows."""
+        of_middles = np.sum((self.middles * self.spread) ** 2) + 1e-300
+        return self.middles * np.sqrt(max(self._variances()[1], 0) / of_middles)
 
     def factor(self, samples: np.ndarray) -> np.ndarray:
         """Of the covariance of samples (count, D) round zero, drawn towards its diagonal if they are few.
@@ -88,10 +97,8 @@ class Scatter:
 
     def known(self, fit: Normal) -> Normal:
         """What a noisy fit on these columns says of the mean of all fits."""
-        emphasis, noise = (
-            row_emphasis(row_scores(self.rows, fit.mean).T),
-            fit.factor.T.reshape(-1, *fit.mean.shape),
-        )
+        emphasis = row_emphasis(row_scores(self.rows, fit.mean).T)
+        noise = fit.factor.T.reshape(-1, *fit.mean.shape)
         fit = Normal(self.centred(fit.mean), self.centred(noise).reshape(len(noise), -1).T)
 
         def moments(some: np.ndarray) -> np.ndarray:
@@ -103,11 +110,7 @@ class Scatter:
     def defender(self, fit: Normal, ratio: float) -> Normal:
         """If the fits are what the procedure adds to `fit`, which has a noise of its own."""
         fit = Normal.of(fit.mean + self.mean, fit.factor, self.factor(self.gaps) * np.sqrt(self.own_share()))
-        return Normal.of(
-            *self.known(fit),
-            fit.factor / np.sqrt(ratio),
-            self.factor(self.middles),
-        )
+        return Normal.of(*self.known(fit), fit.factor / np.sqrt(ratio), self.factor(self.middles))
 
     def defender_of_a_half(self, fit: Normal, split: int) -> Normal:
         """A half has no halves of its own, and learns the noise of its `fit` from the other splits."""

@@ -81,7 +81,8 @@ def _folds(owner: Any, cv: Any, rows: np.ndarray, seed: int) -> Any:
         listed = cv.split() if isinstance(cv, model_selection.PredefinedSplit) else cv
         return [tuple(np.flatnonzero(np.isin(rows, side)) for side in sides) for sides in listed]
     is_closed_form = cv is None and hasattr(owner, "store_cv_results")  # a ridge's leave-one-out has no folds
-    if is_closed_form or isinstance(cv, str) or len(np.unique(rows)) == len(rows):
+    is_unseeded = isinstance(cv, int) and type(owner).__name__ == "TargetEncoder"  # it shuffles its folds
+    if is_closed_form or isinstance(cv, str) or (len(np.unique(rows)) == len(rows) and not is_unseeded):
         return None
     return CopiesTogether(cv, rows, seed)
 

@@ -70,9 +70,13 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
             ndtr(GRID * np.array(steps)),
         )
         counts = [_flips(pair, settings, levels) for pair in watch(pairs, description="Replaying")]
-        flipped, solved = np.reshape(counts, (-1, 2, 2)).sum(axis=0)
-        rates = np.clip(flipped / np.maximum(solved, 1), 1e-12, 1 - 1e-12)
-        known |= zip(steps, np.where(solved < FEWEST_SOLVED, np.nan, ndtri(rates)).tolist(), strict=True)
+        flipped, solved = np.reshape(counts, (-1, 2, 2)).swapaxes(0, 1)
+        total = np.maximum(solved.sum(axis=0), 1)
+        rates = flipped.sum(axis=0) / total
+        if replay.carries_over:  # a level is only ever raised, so chance alone would lengthen the steps
+            rates += np.linalg.norm(flipped - rates * solved, axis=0) / total
+        scores = np.where(total < FEWEST_SOLVED, np.nan, ndtri(np.clip(rates, 1e-12, 1 - 1e-12)))
+        known |= zip(steps, scores.tolist(), strict=True)
     return [known[step], known[step + 1]]
 
 

@@ -57,6 +57,13 @@ def test_rough_halves_pass_on_a_bounded_part_of_their_shortfall(true_spread):
     assert ba.solve(overconfident(true_spread), ROWS).nominal_alpha.item() == pytest.approx(ndtr(expected))
 
 
+def test_a_shortfall_within_the_pairs_own_scatter_raises_nothing():
+    pairs = [overconfident(spread).replay.pairs()[0] for spread in (0.5, 0.5, 1.7, 1.7)]
+    belief = replaced(overconfident(1), replay=Replay(pairs.copy, 4, carries_over=True))
+    assert np.mean([ndtr(ndtri(0.9) / spread) for spread in (0.5, 1.7)]) < 0.89
+    assert ba.solve(belief, ROWS).nominal_alpha == 0.9
+
+
 def test_too_few_solved_probes_raise_nothing():
     belief = overconfident(3, carries_over=True)
     few = belief.replay.changed(lambda pair: pair._replace(probes=pair.probes[:5], labels=pair.labels[:5]))

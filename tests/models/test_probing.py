@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
 
 import bayes_alpha as ba
 
@@ -184,3 +184,13 @@ def test_arrow_and_sparse_columns_give_the_same_steps(table):
         return result.distance
 
     np.testing.assert_allclose(distances(table), distances(X), rtol=0.01)
+
+
+def test_a_row_at_a_scalers_minimum_leaves_the_pipeline_affine():
+    rng = np.random.default_rng(0)
+    table = np.vstack([rng.exponential(3, size=(199, 5)), np.zeros(5)])
+    labels = table[:, 0] + rng.logistic(size=200) > 3
+    belief = ba.gaussian(
+        make_pipeline(MinMaxScaler(), LogisticRegression()).fit(table, labels), table, labels, plug_in=True
+    )
+    assert isinstance(belief, ba.GaussianBelief)

@@ -14,7 +14,7 @@ from bayes_alpha.inference.assemble import as_fitted, over_raw_table, sampled
 from bayes_alpha.inference.asymptotic.dense import defender, noisy_fit, slopes_of
 from bayes_alpha.inference.asymptotic.halved import Halved
 from bayes_alpha.inference.asymptotic.large import large_gaussian
-from bayes_alpha.inference.asymptotic.relearning import relearning
+from bayes_alpha.inference.asymptotic.relearning import matters, relearning
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.stabilised import solver_noise, stabilised_fit
 from bayes_alpha.inference.fit_problem import FitProblem
@@ -56,7 +56,9 @@ def closed_form(problem: FitProblem, sandwich: Sandwich, ratio: float, record: D
     if surrogate.noisy:
         spread = np.sqrt(solver_noise(problem, sandwich.problem))
         fixed = Normal.of(*fixed, slopes_of(problem, np.diag(spread)))
-    changes, relearnt = relearning(halved, Normal(fit.estimate, fit.noise)), None
+    changes = relearnt = None
+    if matters(halved, Normal(fit.estimate, fit.noise)):
+        changes = relearning(halved := Halved.of(surrogate, problem.n))  # a sample would add its own error
     if changes is not None:  # they are measured from the minimum, where a target encoder's fit is not
         fit = noisy_fit(Sandwich(stabilised_fit(problem)), ratio)
         relearnt = changes.defender(Normal(fit.estimate, fit.noise).mapped(surrogate.encoding.matrix), ratio)

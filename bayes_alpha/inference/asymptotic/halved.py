@@ -24,11 +24,11 @@ class Halved:
     size: float
 
     @classmethod
-    def of(cls, surrogate: Surrogate) -> "Halved":
+    def of(cls, surrogate: Surrogate, fewest: int = 0) -> "Halved":
         ends, size = surrogate.counts.cumsum(), round(surrogate.size)
-        most = max(MOST_ROWS, ROWS_PER_PARAMETER * surrogate.coefficients.size)
+        most = max(fewest, MOST_ROWS, ROWS_PER_PARAMETER * surrogate.coefficients.size)
         if surrogate.coefficients.size > MOST_DENSE:
-            most = min(most, max(LARGE_ROWS, size // 4))
+            most = min(most, max(fewest, LARGE_ROWS, size // 4))
         rows = np.searchsorted(ends, 0.5 + np.arange(min(size, most)))
         if size > most:  # each class keeps a row, however rare it is
             rows = np.searchsorted(ends, np.random.default_rng(0).choice(size, most, replace=False), "right")

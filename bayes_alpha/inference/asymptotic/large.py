@@ -54,22 +54,17 @@ def large_gaussian(
     mean = smoothed(design, fit, centred=problem.free_intercept)
     growth = (1 + 1 / ratio) / overstated
     np.multiply(cov.factor, np.sqrt(growth), out=cov.factor)
-    diagonal = _independent_errors(problem, (mean - fit.estimate)[1:], trace / ratio)
+    diagonal = _independent_errors(problem, (mean - fit.estimate)[1:])
     # On columns far from zero, or in unlike units, independent errors would swamp every score.
     diagonal *= min(1, growth * of_rows.mean() / (row_squares(design[probed], diagonal).mean() + 1e-300))
     return mean[None], Covariance(cov.factor, np.r_[0, diagonal], cov.basis), record
 
 
-def _independent_errors(problem: FitProblem, moved: np.ndarray, trace: float) -> np.ndarray:
-    """The slopes' variances (m,) that our rows cannot show, given how far the shrinkage `moved` them.
-
-    That move is itself unsure: for a rare column by its own size, and for the others alike. And with more
-    columns than rows the defender's span other directions, in which its slopes vary as ours do in these.
-    """
+def _independent_errors(problem: FitProblem, moved: np.ndarray) -> np.ndarray:
+    """The variances (m,) of the shrinkage's own move: for a rare column by its size, for the others alike."""
     design, squares = problem.surrogate.design, problem.unit**2
     is_set = sum((design[block] != 0).sum(axis=0) for block in row_blocks(design)) / problem.n
-    unspanned = max(1 - problem.n / problem.width, 0) * trace / len(moved)
-    return (1 - is_set) * moved**2 + is_set * np.mean(moved**2 * squares) / squares + unspanned
+    return (1 - is_set) * moved**2 + is_set * np.mean(moved**2 * squares) / squares
 
 
 def _require_own_data(

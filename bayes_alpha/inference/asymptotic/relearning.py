@@ -1,5 +1,7 @@
 """The noise that a defender adds by fitting its own scalers, projections, selections and encodings."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy import linalg
 
@@ -12,42 +14,41 @@ from bayes_alpha.models.surrogate import Surrogate
 from bayes_alpha.tables.asking import Refused, apply
 from bayes_alpha.tables.schema import Schema
 
-FEWEST_SPLITS, MOST_SPLITS = 2, 30
+FEWEST_SPLITS, MOST_SPLITS = 2, 30  # to see whether it matters, and to measure it
 NEGLIGIBLE = 0.05  # of a fit's variance, which moves an achieved rate by 0.003
 
 
-def relearning(halved: Halved, fit: Normal) -> Scatter | None:
-    """How a fit changes when the preprocessing is learnt on its own rows; None if by nothing that matters.
+def matters(halved: Halved, fit: Normal) -> bool:
+    """Whether learnt preprocessing adds to the noise of our `fit`, by a few splits."""
+    if not halved.sample.learns_columns or (found := relearning(halved, FEWEST_SPLITS)) is None:
+        return False
+    noise = fit.mapped(halved.sample.encoding.matrix).factor.T
+    noise = found.centred(noise.reshape(len(noise), len(fit.mean), -1)).reshape(noise.shape)
+    added = np.sum((found.gaps * found.spread) ** 2) / len(found.gaps) * halved.sample.size / halved.size
+    return bool(added >= NEGLIGIBLE * np.sum((noise * found.spread) ** 2))
+
+
+def relearning(halved: Halved, count: int = MOST_SPLITS) -> Scatter | None:
+    """How a fit changes when the preprocessing is learnt on its own rows; None if it refuses halves.
 
     The changes are on the encoded columns, or on the model's own if the preprocessing is not affine.
     """
-    sample, encoding = halved.sample, halved.sample.encoding
-    if not sample.learns_columns:
-        return None
+    sample, changes = halved.sample, []
     some = sample.take(evenly_spaced(len(sample.counts), METRIC_ROWS))
-    columns = (
-        (encoding.schema, some.values)
-        if encoding.is_affine
-        else (Schema.numeric(some.design.shape[1]), some.design)
+    for split in halved.splits(count):
+        with suppress(Refused):
+            own, fixed = (
+                np.array([_beside(halved.fitted(half, relearn=relearn), some) for half in split.halves])
+                for relearn in (True, False)
+            )
+            changes.append(own - fixed)
+    if len(changes) < FEWEST_SPLITS:
+        return None
+    is_affine = sample.encoding.is_affine
+    schema = sample.encoding.schema if is_affine else Schema.numeric(some.design.shape[1])
+    return Scatter.of(
+        np.array(changes), split.size / sample.size, schema, some.values if is_affine else some.design
     )
-    changes, noise = [], fit.mapped(encoding.matrix).factor.T
-    for split in halved.splits(MOST_SPLITS):
-        try:
-            fits = [
-                halved.fitted(half, relearn=relearn) for relearn in (True, False) for half in split.halves
-            ]
-            own, fixed = np.split(np.array([_beside(each, some) for each in fits]), 2)
-        except Refused:
-            continue
-        changes.append(own - fixed)
-        found = Scatter.of(np.array(changes), split.size / halved.size, *columns)
-        added = np.sum((found.gaps * found.spread) ** 2) / len(changes)
-        if len(changes) == FEWEST_SPLITS and added < NEGLIGIBLE * np.sum(
-            (found.centred(noise.reshape(len(noise), len(fit.mean), -1)).reshape(noise.shape) * found.spread)
-            ** 2
-        ):
-            return None
-    return found if len(changes) >= FEWEST_SPLITS else None
 
 
 def _beside(half: Surrogate, some: Surrogate) -> np.ndarray:

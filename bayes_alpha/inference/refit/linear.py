@@ -46,10 +46,8 @@ def linear_refits(
     )
     if (refits := refit(plans, 2 * len(chosen), linear=True, linear_only=True)).coefficients is None:
         return None
-    first, ratio = (
-        list(design(min(SPLITS if len(template.classes) == 2 else FEWER_SPLITS, len(chosen)))),
-        size / source.size,
-    )
+    replayed = SPLITS if len(template.classes) == 2 else FEWER_SPLITS
+    first, ratio = list(design(min(replayed, len(chosen)))), size / source.size
     covered = min(first[0].size, 2 * size) / source.size
     fits = refits.coefficients.reshape(-1, 2, *refits.coefficients.shape[1:])
     scatter = _on_one_scale(Scatter.of(fits, covered, template.schema, template.values))
@@ -85,7 +83,7 @@ def _defenders(scatter: Scatter, share: float, ratio: float) -> np.ndarray:
     """Two draws a split: the shrunk mean, the split's own deviation, and our error with the defender's."""
     gaps = scatter.gaps * np.sqrt(share)
     mean = scatter.known(Normal.of(scatter.mean, scatter.factor(gaps))).mean
-    noise = scatter.middles[:, None] + np.stack([gaps, -gaps], axis=1) * np.sqrt(1 + 1 / ratio)
+    noise = scatter.deviations()[:, None] + np.stack([gaps, -gaps], axis=1) * np.sqrt(1 + 1 / ratio)
     return mean + noise.reshape(-1, *mean.shape)
 
 
