@@ -122,7 +122,16 @@ def credit_problems(folder, norm):
     grid = pd.DataFrame(itertools.product(*values), columns=X.columns).astype(X.dtypes)
     good = grid[belief.probability(grid, target=target).values >= ALPHA]
     limits = ba.Constraints(bounds=bounds, switch_cost=1.0)
-    result = ba.solve(belief, X, target=target, alpha=ALPHA, norm=norm, scale=dict(scale), constraints=limits)
+    result = ba.solve(
+        belief,
+        X,
+        target=target,
+        alpha=ALPHA,
+        norm=norm,
+        scale=dict(scale),
+        constraints=limits,
+        calibrate=False,
+    )
     amounts, kinds = (good[numbers] / scale).to_numpy(), good[words].to_numpy(str)
     starts = (X[numbers] / scale).to_numpy(), X[words].to_numpy(str)
     for amount, kind, found in zip(*starts, result.distance.values[:, 0], strict=True):

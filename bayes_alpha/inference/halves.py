@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayes_alpha._util.arrays import Matrix
+from bayes_alpha._util.arrays import Matrix, dense
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.replay import Pair
 from bayes_alpha.tables.schema import Schema
@@ -14,6 +14,7 @@ from bayes_alpha.tables.schema import Schema
 SPLITS = 10  # each is used both ways, which leaves a rate an error of about 0.02
 FEWER_SPLITS = 3  # for beliefs that need a search, whose time goes by the pair and not by the probe
 PROBES = 40  # a split, if a tenth of the rows gives that many; a pair's own luck outweighs more
+FEWEST_HELD = 4  # rows, of which some share a class, so that a small table has probes too
 POINTS_FOR_A_HALF = 16  # in each scramble of several classes' belief; the pairs' errors average out
 
 
@@ -35,7 +36,7 @@ class Split(NamedTuple):
 
 def splits(labels: np.ndarray, count: int, rng: np.random.Generator) -> Iterator[Split]:
     """Random splits in which each half has every class. A class of one row is in both."""
-    held = min(len(labels) // 10, PROBES)
+    held = min(max(len(labels) // 10, FEWEST_HELD), len(labels) // 4, PROBES)
     for _ in range(count):
         order = rng.permutation(len(labels))
         one, other = (rows[np.unique(labels[rows], return_index=True)[1]] for rows in (order, order[::-1]))
@@ -53,12 +54,15 @@ def pairs(
 
 
 def _probes(schema: Schema, values: Matrix, labels: np.ndarray) -> tuple[Matrix, np.ndarray]:
-    """Each row mixed with another of its class, so that a saved belief holds no real row.
+    """Blends of two unlike rows of one class, so that a saved belief holds no row as it is.
 
     Numbers are averaged, which keeps their correlations. Categories come from the two rows in turn.
     """
-    members = [rows for label in np.unique(labels) if len(rows := np.flatnonzero(labels == label)) > 1]
-    one, other = (np.concatenate([np.arange(0), *(np.roll(rows, i) for rows in members)]) for i in (0, 1))
+    one, other = np.nonzero((labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool))
+    nearest = np.argsort((other - one) % max(len(labels), 1), kind="stable")  # so that all rows take part
+    kinds = np.array([hash(row.tobytes()) for row in dense(values)])
+    chosen = nearest[kinds[one[nearest]] != kinds[other[nearest]]][:PROBES]
+    one, other = one[chosen], other[chosen]
     mixed = (2 * values[one].astype(float) + values[other]) / 3
     if not sparse.issparse(values):
         groups = [[j] for j in [*schema.categories, *schema.fixed]] + [

@@ -136,6 +136,8 @@ def _relearnt(steps: list, surrogate: Surrogate) -> tuple[Encoding, Matrix]:
     design = apply(
         lambda rows: pipeline.fit_transform(as_given(rows), surrogate.target), schema.table(values)
     )
+    if not design.shape[1]:
+        raise Refused("on these rows the steps keep no column")
     transform = Preprocessing(tuple(flat_steps(pipeline)))
     if not surrogate.encoding.is_affine:
         return Encoding(schema, transform), design

@@ -45,6 +45,11 @@ def read_scikit(
     table = training_table(model, X)
     n = table.shape[0]
     counts, weights, unit = split_weights(sample_weight, freq_weights, n)
+    if counts.sum() < np.count_nonzero(counts):
+        raise ValueError(
+            f"freq_weights are counts of observations, but sum to {counts.sum():.3g} over {n:,} rows. "
+            "If they say how much each row matters, pass them as sample_weight."
+        )
     loss, penalty, tolerance = _objective(final, n, unit * counts.sum())
     penalty = replace(penalty, ridge=penalty.ridge / unit, lasso=penalty.lasso / unit)
     cut = loss.cut(threshold)

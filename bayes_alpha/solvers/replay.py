@@ -41,10 +41,12 @@ def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
     asked = float(ndtri(alpha))
     if replay.trusts_euclidean and (settings.feasible.norm == 2 or settings.direction == "projection"):
         return asked
+    # A budget changes no step, and would only leave fewer probes to count.
+    settings = settings._replace(feasible=replace(settings.feasible, budget=np.inf))
     if replay.carries_over:
         return _needed(replay, settings, asked, STEPS)
-    shortfall = _needed(replay, settings, asked, ROUGH_STEPS + 1) - asked
-    return asked + CARRIED * min(shortfall, GRID * ROUGH_STEPS)
+    steps = STEPS if settings.feasible.norm == 1 else ROUGH_STEPS  # the choice of one feature can cost more
+    return asked + CARRIED * min(_needed(replay, settings, asked, steps + 1) - asked, GRID * steps)
 
 
 def _needed(replay: Replay, settings: Settings, asked: float, steps: int) -> float:

@@ -7,10 +7,10 @@ import pytest
 from scipy import linalg, sparse
 from scipy.special import expit
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
+from sklearn.feature_selection import SelectFdr, SelectKBest, f_regression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDClassifier
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, TargetEncoder, scale
@@ -92,6 +92,7 @@ CASES = {
     "a stronger prior than predicts best": (partial(tables.load, "Lending Club"), {"norm": 1}, 0.87, 0.93),
     "half of the noise in the emphasis": (partial(tables.load, "Synthetic 50"), {}, 0.87, 0.95),
     "a truthful step": (partial(tables.load, "TV16"), {}, 0.87, 0.94),
+    "the error of that": (partial(tables.load, "Churn"), {"n_defender": 6000, "repeats": 60}, 0.88, 0.95),
     "a correction that does not lengthen": (breast_cancer, {"model": logistic(0.01)}, 0.8, 0.97),
     "a stochastic solver": (
         lambda: (*synthetic.logistic(5000, 10), 600),
@@ -225,3 +226,22 @@ def test_learnt_preprocessing_is_measured_on_all_rows_of_a_long_table(monkeypatc
     whole = ba.gaussian(model, X, y)
     monkeypatch.setattr(halved, "MOST_ROWS", 100)
     np.testing.assert_allclose(ba.gaussian(model, X, y).mean, whole.mean)
+
+
+def test_separated_classes_are_solved_on_both_sides_of_five_rows_a_parameter():
+    X, y = load_digits(n_class=2, return_X_y=True)
+    beliefs = (ba.gaussian(logistic().fit(X[:n], y[:n]), X[:n], y[:n]) for n in (324, 325))
+    large, dense = (ba.solve(belief, X[-20:], y[-20:]).distance.median() for belief in beliefs)
+    assert 0.8 < dense / large < 1.25
+
+
+def test_a_selection_that_keeps_nothing_on_some_halves_is_measured_on_the_others():
+    X, y = (each[:60] for each in load_diabetes(return_X_y=True))
+    model = make_pipeline(SelectFdr(f_regression, alpha=0.01), Ridge()).fit(X, y)
+    assert (ba.solve(ba.gaussian(model, X, y, threshold=140), X[:5], alpha=0.6).status == "solved").any()
+
+
+def test_shares_are_refused_as_counts():
+    X, y = synthetic.logistic(200, 3)
+    with pytest.raises(ValueError, match="pass them as sample_weight"):
+        ba.gaussian(logistic().fit(X, y), X, y, freq_weights=np.full(200, 0.01))

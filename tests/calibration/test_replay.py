@@ -1,6 +1,7 @@
 """The replay: when it raises a level, and that its answers repeat wherever the belief goes."""
 
 import pickle
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import xarray as xr
 from scipy import sparse
 from scipy.special import ndtr, ndtri
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.svm import LinearSVC
 
 import bayes_alpha as ba
@@ -50,11 +51,14 @@ def test_a_level_that_the_pairs_never_reach_is_unreachable():
     assert np.isnan(result.x_adv[0, 1]).all()
 
 
+@pytest.mark.parametrize(("norm", "most"), [(2, 1.5), (1, 3)])
 @pytest.mark.parametrize("true_spread", [1.5, 10])
-def test_rough_halves_pass_on_a_bounded_part_of_their_shortfall(true_spread):
+def test_rough_halves_pass_on_a_bounded_part_of_their_shortfall(true_spread, norm, most):
     z = ndtri(0.9)
-    expected = z + 0.4 * min(z * (true_spread - 1), 1.5)
-    assert ba.solve(overconfident(true_spread), ROWS).nominal_alpha.item() == pytest.approx(ndtr(expected))
+    expected = z + 0.4 * min(z * (true_spread - 1), most)
+    assert ba.solve(overconfident(true_spread), ROWS, norm=norm).nominal_alpha.item() == pytest.approx(
+        ndtr(expected)
+    )
 
 
 def test_a_shortfall_within_the_pairs_own_scatter_raises_nothing():
@@ -125,15 +129,33 @@ def test_a_saved_belief_answers_alike_whatever_was_asked_before(kind, tmp_path):
             )
 
 
-def test_no_file_holds_a_training_row_and_later_edits_do_not_reach_the_replay(tmp_path):
-    table = X.copy()
-    belief = closed_form(LogisticRegression(), table, y)[0]
-    table[:] = 0
+@pytest.mark.parametrize("counts", [None, np.arange(40) % 9 + 1])
+def test_no_file_holds_a_training_row(counts, tmp_path):
+    model = LogisticRegression().fit(X[:40, :4], y[:40], sample_weight=counts)
+    belief = ba.gaussian(model, X[:40, :4], y[:40], freq_weights=counts)
     belief.to_netcdf(tmp_path / "belief.nc")
     for saved in (tmp_path / "belief.nc").read_bytes(), pickle.dumps(belief):
-        assert not any(row[:2].tobytes() in saved for row in X)
-    expected = ba.solve(closed_form(LogisticRegression(), X, y)[0], X[:5], norm=1)
-    xr.testing.assert_identical(ba.solve(belief, X[:5], norm=1), expected)
+        assert not any(row[:2].tobytes() in saved for row in X[:40])
+
+
+@pytest.mark.parametrize("make", [ba.gaussian, partial(ba.bootstrap, draws=100, progressbar=False)])
+def test_later_edits_of_the_table_do_not_reach_the_replay(make):
+    table, model = X.copy(), SGDClassifier("log_loss", alpha=0.01, random_state=0).fit(X, y)
+    edited, kept = (make(model, each, y, random_state=0) for each in (table, X))
+    table[:] = 0
+    np.testing.assert_array_equal(*(belief.replay.pairs()[0].probes for belief in (edited, kept)))
+
+
+def test_a_small_table_has_enough_probes():
+    belief = closed_form(Ridge(), *synthetic.regression(20, 3), threshold=50)[0]
+    assert sum(len(pair.labels) for pair in belief.replay.pairs()) > 2 * replay.FEWEST_SOLVED
+
+
+def test_a_budget_leaves_the_level_alone():
+    belief, tight = overconfident(1.5, carries_over=True), ba.Constraints(budget=7)
+    assert (
+        ba.solve(belief, ROWS, constraints=tight).nominal_alpha == ba.solve(belief, ROWS).nominal_alpha > 0.9
+    )
 
 
 def test_probes_are_rows_that_the_model_accepts():

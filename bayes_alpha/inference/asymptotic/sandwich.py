@@ -10,9 +10,8 @@ from bayes_alpha.inference.fit_problem import FitProblem, cholesky
 from bayes_alpha.models.losses import Classification
 from bayes_alpha.models.surrogate import Surrogate
 
-MOST_LEVERAGE = (
-    0.9  # beyond this one row fixes a coefficient, and a linear step no longer describes its removal
-)
+MOST_LEVERAGE = 0.9  # beyond this one row fixes a coefficient, and no linear step describes its removal
+MOST_UNSEEN = 1.5  # the noise that the model expects, over the residuals'; at 1, heavy tails fall short
 LARGEST_RATIO = 1e6
 
 
@@ -91,7 +90,10 @@ class Sandwich:
         leverage = np.einsum("abn,abn->n", self.hat_values, self.information)
         left_out = self.residuals * surrogate.weights / (1 - np.minimum(leverage, MOST_LEVERAGE))
         left_out /= np.sqrt(self._overstatement(leverage / problem.outputs))
-        expected = problem.gram(squares / problem.outputs)  # one rival class a row, as most pairs never meet
+        # Where classes are separated, a linear response to the rare contrary row that the model expects would
+        # be without bound. And a row has one rival class, since most pairs never meet.
+        seen = (left_out**2).sum(axis=0) @ surrogate.counts / (np.trace(squares).sum() + 1e-300)
+        expected = problem.gram(squares * min(1, MOST_UNSEEN * seen) / problem.outputs)
         more = self.excess(problem.gram(left_out[:, None] * left_out * surrogate.counts) - expected)
         return expected + more @ more.T
 

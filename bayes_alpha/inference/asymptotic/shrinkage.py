@@ -70,9 +70,15 @@ def shrunk(fit: NoisyFit) -> Shrunk:
     best, scale = most_predictive(of_rows, np.vecdot(pooled, means), SPARSER)
     factor, along = directions * np.sqrt(kept[best]), step * means[best]
     of_step = along @ estimate - step @ np.vecdot(factor, factor)
-    mean = truthful(scale * means[best], step, along, of_step, pooled[best], lambda v: factor @ (v @ factor))
-    precision = shape / STRENGTHS[min(best + SPARSER, len(STRENGTHS) - 1)]
-    return Shrunk(mean.reshape(fit.estimate.shape), scale * factor, precision)
+    mean, lever = truthful(
+        scale * means[best], step, along, of_step, pooled[best], lambda v: factor @ (v @ factor)
+    )
+    # `of_step` has the fit's own error, however sure of itself the prior is.
+    missing = max(np.sum((along @ fit.noise) ** 2) - np.sum((scale * along @ factor) ** 2), 0)
+    factor = np.column_stack([scale * factor, lever * np.sqrt(missing)])
+    return Shrunk(
+        mean.reshape(fit.estimate.shape), factor, shape / STRENGTHS[min(best + SPARSER, len(STRENGTHS) - 1)]
+    )
 
 
 def _prior_precision(fit: NoisyFit) -> np.ndarray:
@@ -96,14 +102,15 @@ def truthful(
     true: float,
     rows: np.ndarray,
     metric: Callable[[Any], Any],
-) -> np.ndarray:
-    """The nearest mean with which `step` gains `true`, and `rows` what it did.
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest mean with which `step` gains `true`, and `rows` what it did; and its change for each unit.
 
     The correction stops where it would lengthen the slopes again, since a step would then follow it instead.
     """
     for_step, for_rows = metric(step), metric(rows)
     lever = for_step - for_rows * (rows @ for_step) / (rows @ for_rows + 1e-300)
     if lever @ step <= 1e-4 * (step @ for_step):  # the two are one direction, which the scale has settled
-        return mean
+        return mean, for_step / (step @ for_step + 1e-300)
+    lever /= lever @ step
     shortest = -(units * lever) @ mean / ((units * lever) @ lever)
-    return mean + lever * max((true - step @ mean) / (lever @ step), shortest)
+    return mean + lever * max(true - step @ mean, shortest), lever

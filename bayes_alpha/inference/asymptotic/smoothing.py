@@ -76,7 +76,7 @@ def smoothed(design: Matrix, fit: LargeFit, *, centred: bool) -> np.ndarray:
     best, scale = most_predictive(of_rows, candidates**2 @ emphasis)
     step = kept[best, 0] @ parts
     of_step = step @ slopes - in_slopes[best] * fit.trace
-    mean = truthful(scale * step, 1.0, step, of_step, pooled(emphasis * candidates[best]), np.asarray)
+    mean, _ = truthful(scale * step, 1.0, step, of_step, pooled(emphasis * candidates[best]), np.asarray)
     return np.r_[scale * level - centre @ mean, mean]
 
 

@@ -56,7 +56,8 @@ def linear_refits(
     belief = replace(refits, coefficients=_defenders(scatter, share, ratio)).belief(slice(draws))
     replay = None
     if len(chosen) > 1 and scatter.spread.size <= MOST_DIAGONAL:
-        replay = Replay(partial(_pairs, scatter, first, template, source.codes), 2 * len(first))
+        kept = template._replace(values=template.values.copy())
+        replay = Replay(partial(_pairs, scatter, first, kept, source.codes), 2 * len(first))
     return replaced(
         belief,
         reference=belief.reference if template.coefficients is None else template.coefficients,
