@@ -75,7 +75,9 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
         flipped, solved = np.reshape(counts, (-1, 2, 2)).swapaxes(0, 1)
         total = np.maximum(solved.sum(axis=0), 1)
         rates = flipped.sum(axis=0) / total
-        if replay.carries_over:  # a level is only ever raised, so chance alone would lengthen the steps
+        if (
+            replay.trusts_euclidean
+        ):  # such a belief is seldom short, and chance alone would lengthen its steps
             rates += np.linalg.norm(flipped - rates * solved, axis=0) / total
         scores = np.where(total < FEWEST_SOLVED, np.nan, ndtri(np.clip(rates, 1e-12, 1 - 1e-12)))
         known |= zip(steps, scores.tolist(), strict=True)

@@ -87,7 +87,7 @@ def behind(*steps):
 CASES = {
     "the noise that the model expects": (partial(tables.load, "Email"), {}, 0.87, 0.95),
     "the residuals of rows left out": (wrong_labels, {}, 0.82, 0.95),
-    "one rival class": (digits, {"repeats": 4, "n_test": 20, "defenders": 20}, 0.87, 0.97),
+    "one rival class": (digits, {"repeats": 4, "n_test": 20, "defenders": 20}, 0.84, 0.94),
     "a prior with heavy tails": (few_large, {"norm": 1}, 0.87, 0.94),
     "a stronger prior than predicts best": (partial(tables.load, "Lending Club"), {"norm": 1}, 0.87, 0.93),
     "half of the noise in the emphasis": (partial(tables.load, "Synthetic 50"), {}, 0.87, 0.95),
