@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 
 def compiled(**options: Any) -> Callable[[Callable], Any]:
@@ -16,3 +17,11 @@ def compiled(**options: Any) -> Callable[[Callable], Any]:
             return numba.njit(nogil=True, **options)(function)
 
     return decorate
+
+
+def inner[F: Callable](function: F) -> F:
+    """For a function that only compiled code calls, and that allocates nothing.
+
+    Numba would otherwise count references to each of its arrays on every call, which costs more than most do.
+    """
+    return register_jitable(_nrt=False, error_model="numpy", fastmath={"reassoc", "contract"})(function)

@@ -135,7 +135,7 @@ class Belief(Frozen, ABC):
         raise TypeError(f"{self!r} has no coefficients to draw. Use a linear belief with two classes.")
 
     def to_netcdf(self, path: str | os.PathLike) -> None:
-        """Save a linear belief, or a mixture of them, for `load_belief`."""
+        """Save the belief for `load_belief`, unless it holds black boxes."""
         save_belief(self, path)
 
     def __repr__(self) -> str:

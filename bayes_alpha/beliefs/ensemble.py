@@ -1,5 +1,6 @@
-"""Models that can only be asked."""
+"""Sets of models that are not linear."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -41,30 +42,50 @@ class FittedEnsemble:
         return np.stack([self.fitted[i].scores(table) for i in models], axis=1)
 
 
-class BlackBoxBelief(Belief):
-    """The defender is one of the ensemble's models, which take tables of the schema `source`."""
+class ModelSet(Belief):
+    """The defender is like one of some models, which take tables of the schema `source`."""
 
-    def __init__(
-        self, ensemble: Ensemble, weights: ModelWeights, schema: Schema, classes: np.ndarray
-    ) -> None:
-        self.ensemble, self.model_weights, self.classes = ensemble, weights, classes
-        self.positions = np.arange(len(weights))
+    def __init__(self, weights: ModelWeights, schema: Schema, classes: np.ndarray) -> None:
+        self.model_weights, self.classes, self.positions = weights, classes, np.arange(len(weights))
         self.schema = self.source = schema
 
-    def success(self, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
-        out = np.empty((2, rows.shape[0]))
-        for block in blocks(rows.shape[0], len(self.positions), 2 * BLOCK_ELEMENTS):
-            decisions = self.ensemble.decisions(
-                table_for(self.source, self.schema, rows[block]), self.positions
-            )
-            out[:, block] = self.model_weights.tally(meets(decisions, goal.take(block)))
-        return out[0], out[1]
+    @abstractmethod
+    def model_scores(self, rows: np.ndarray, models: np.ndarray) -> np.ndarray: ...
 
-    def model_scores(self, rows: np.ndarray, models: np.ndarray) -> np.ndarray:
-        return self.ensemble.scores(table_for(self.source, self.schema, rows), self.positions[models])
+    @abstractmethod
+    def model_decisions(self, rows: Matrix) -> np.ndarray:
+        """Class positions (n, models); −1 where a model cannot take a row."""
+
+    def success(self, rows: Matrix, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
+        out, weights = np.empty((2, rows.shape[0])), self.model_weights
+        for block in blocks(rows.shape[0], len(weights), 2 * BLOCK_ELEMENTS):
+            if weights.pooling is None:
+                out[:, block] = weights.tally(meets(self.model_decisions(rows[block]), goal.take(block)))
+            else:
+                scores = self.model_scores(rows[block], np.arange(len(weights)))
+                out[:, block] = weights.pooling.probability(scores, goal.take(block))
+        return out[0], out[1]
 
     def take(self, models: Any) -> Self:
         return replaced(self, positions=self.positions[models], model_weights=self.model_weights.take(models))
 
     def expressed_in(self, schema: Schema, matrix: sparse.csr_array | None) -> Self:
         return replaced(self, schema=schema)
+
+
+class BlackBoxBelief(ModelSet):
+    """Models that can only be asked. `anchors` are some training rows, as values of `source`."""
+
+    anchors: np.ndarray | None = None
+
+    def __init__(
+        self, ensemble: Ensemble, weights: ModelWeights, schema: Schema, classes: np.ndarray
+    ) -> None:
+        super().__init__(weights, schema, classes)
+        self.ensemble = ensemble
+
+    def model_scores(self, rows: np.ndarray, models: np.ndarray) -> np.ndarray:
+        return self.ensemble.scores(table_for(self.source, self.schema, rows), self.positions[models])
+
+    def model_decisions(self, rows: Matrix) -> np.ndarray:
+        return self.ensemble.decisions(table_for(self.source, self.schema, rows), self.positions)

@@ -18,11 +18,15 @@ from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.gaussian import GaussianBelief
 from bayes_alpha.beliefs.linear_draws import SampledBelief
 from bayes_alpha.beliefs.mixture import MixtureBelief
+from bayes_alpha.beliefs.pooling import Pooling
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.beliefs.saving import FORMAT_VERSION
+from bayes_alpha.beliefs.structured import StructuredBelief
 from bayes_alpha.beliefs.weights import ModelWeights
+from bayes_alpha.models.structure.records import Structure
 from bayes_alpha.tables import tagged_json
+from bayes_alpha.tables.labels import read_classes
 from bayes_alpha.tables.schema import Schema
 
 HDF5 = b"\x89HDF"  # how every netCDF-4 file begins
@@ -52,7 +56,7 @@ def _from_tree(tree: xr.DataTree) -> Belief:
     trace = tree.children["trace"].copy() if "trace" in tree.children else None
     if trace is not None:
         trace.name = None
-    schema = Schema.from_json(tree.attrs["schema"])
+    facts["schema"] = schema = Schema.from_json(tree.attrs["schema"])
     return replaced(
         _KINDS[facts["kind"]](facts, arrays, tree),
         schema=schema,
@@ -78,7 +82,7 @@ def _replay(group: Any, schema: Schema, classes: list) -> Replay:
 
     def member(own: dict) -> Belief:
         arrays = taken(own["arrays"])
-        belief = _KINDS[own["kind"]](own | {"classes": classes}, arrays, group)
+        belief = _KINDS[own["kind"]](own | {"classes": classes, "schema": schema}, arrays, group)
         return replaced(belief, schema=schema, reference=arrays.get("reference"))
 
     pairs = []
@@ -115,10 +119,29 @@ def _sampled(facts: dict, arrays: dict, _: xr.DataTree) -> Belief:
     )
 
 
+def _structured(facts: dict, arrays: dict, _: xr.DataTree) -> Belief:
+    rest = dict(arrays)
+
+    def taken(name: str, shape: list[int]) -> np.ndarray:
+        flat, rest[name] = np.split(rest[name], [math.prod(shape)])
+        return flat.reshape(shape)
+
+    models = [
+        Structure.of_arrays({name: taken(name, shape) for name, shape in shapes.items()}, activation)
+        for shapes, activation in zip(facts["shapes"], facts["activations"], strict=True)
+    ]
+    source = Schema.from_json(facts["source"]) if facts["source"] else facts["schema"]
+    weights = ModelWeights(arrays["weights"], *facts["weights"])
+    if facts["pooling"]:
+        weights = replace(weights, pooling=Pooling(arrays["sizes"], *facts["pooling"]))
+    return StructuredBelief(models, weights, source, read_classes(facts["classes"], len(facts["classes"])))
+
+
 _KINDS: dict[str, Callable[[Any, Any, xr.DataTree], Belief]] = {
     "mixture": _mixture,
     "gaussian": _gaussian,
     "sampled": _sampled,
+    "structured": _structured,
 }
 
 

@@ -11,6 +11,8 @@ from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.scorer import Scorer
 from bayes_alpha.beliefs.weights import ModelWeights
+from bayes_alpha.models.structure.additive import Additive
+from bayes_alpha.models.structure.records import Structure
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.schema import Schema
 
@@ -76,6 +78,16 @@ class Scored(Protocol, metaclass=_ByClass):
 
 
 @runtime_checkable
+class Structured(Protocol, metaclass=_ByClass):
+    """A set of models whose trees, curves and layers are known, over the values of the schema `source`."""
+
+    model_weights: ModelWeights
+    source: Schema
+
+    def structures(self) -> Sequence[Structure]: ...
+
+
+@runtime_checkable
 class Composite(Protocol, metaclass=_ByClass):
     """Made of other beliefs, whose probabilities add up with `weights`."""
 
@@ -98,7 +110,10 @@ class Mixed(Composite, Protocol, metaclass=_ByClass):
 
 @runtime_checkable
 class Transformed(Composite, Protocol, metaclass=_ByClass):
-    """A composite with one component, which is over other columns."""
+    """A composite with one component, which is over other columns. These may be `additive` in the raw ones."""
+
+    source: Schema
+    additive: Additive | None
 
     def features(self, rows: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """Encoded rows in those columns, zero outside the transformation's domain; and which are inside."""

@@ -35,6 +35,8 @@ class Replay:
         Whether the belief falls short as far as its halves do. Otherwise they are rougher than itself.
     trusts_euclidean : bool
         Whether it is known to keep its level for Euclidean steps, which then need no replay.
+    is_dear : bool
+        Whether each level costs a search, so that few are tried.
     """
 
     def __init__(
@@ -44,15 +46,17 @@ class Replay:
         *,
         carries_over: bool = False,
         trusts_euclidean: bool = False,
+        is_dear: bool = False,
     ) -> None:
         self._build: Callable[[], Any] | None = build
         self._pairs: Sequence[Pair] = ()
         self.count, self.carries_over, self.trusts_euclidean = count, carries_over, trusts_euclidean
+        self.is_dear = is_dear
         self.measured: dict[Hashable, Any] = {}
 
     @property
     def flags(self) -> dict[str, bool]:
-        return {"carries_over": self.carries_over, "trusts_euclidean": self.trusts_euclidean}
+        return {name: getattr(self, name) for name in ("carries_over", "trusts_euclidean", "is_dear")}
 
     def pairs(self, watch: Callable[[Any], Any] = iter) -> Sequence[Pair]:
         if (build := self._build) is not None:

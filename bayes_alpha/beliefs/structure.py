@@ -8,7 +8,16 @@ import numpy as np
 from bayes_alpha._util.arrays import Matrix, row_scores
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.frozen import remembered
-from bayes_alpha.beliefs.protocols import Composite, Draws, Gaussian, LinearDraws, Mixed, Moments, Sample
+from bayes_alpha.beliefs.protocols import (
+    Composite,
+    Draws,
+    Gaussian,
+    LinearDraws,
+    Mixed,
+    Moments,
+    Sample,
+    Structured,
+)
 from bayes_alpha.beliefs.scorer import Scorer
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.tables.labels import Goal
@@ -96,18 +105,21 @@ def halves(belief: Belief) -> tuple[Belief, Belief]:
 
 @remembered
 def has_real_models(belief: Any) -> bool:
-    """Whether some model in it decides by code of its own, and not only by coefficients that stand for it."""
+    """Whether some model in it rounds a smooth score by code of its own, which a step must allow for."""
     if isinstance(belief, Composite):
         return any(map(has_real_models, belief.components))
     if isinstance(belief, LinearDraws):
         return belief.linear_draws().weights.are_fitted
+    if isinstance(belief, Structured):  # a step past a threshold leaves its own room
+        return belief.model_weights.are_fitted and not all(each.is_stepwise for each in belief.structures())
     return not isinstance(belief, Gaussian)
 
 
 def samples(belief: Any, weight: float = 1.0) -> list[tuple[float, ModelWeights]]:
-    """Each sample of models in a belief, with its weight in the whole."""
+    """Each sample of models that vote in a belief, with its weight in the whole."""
     if isinstance(belief, Sample):
-        return [] if belief.model_weights.is_population else [(weight, belief.model_weights)]
+        weights = belief.model_weights
+        return [] if weights.is_population or weights.pooling else [(weight, weights)]
     if not isinstance(belief, Composite):
         return []
     pairs = zip(belief.weights.tolist(), belief.components, strict=True)

@@ -9,6 +9,7 @@ from scipy import sparse
 from bayes_alpha._util.arrays import Matrix, blocks, dense
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.frozen import replaced
+from bayes_alpha.models.structure.additive import Additive
 from bayes_alpha.tables.asking import Transform, as_matrix, where_accepted
 from bayes_alpha.tables.common import table_for
 from bayes_alpha.tables.labels import Goal
@@ -17,6 +18,8 @@ from bayes_alpha.tables.schema import Schema
 
 class TransformedBelief(Belief):
     """The defender applies `transform` to a table of the schema `source`, and then decides as `inner`."""
+
+    additive: Additive | None = None
 
     def __init__(self, transform: Transform, inner: Belief, schema: Schema) -> None:
         self.transform, self.components, self.weights = transform, (inner,), np.ones(1)

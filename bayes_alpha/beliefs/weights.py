@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayes_alpha._util.arguments import read_weights
+from bayes_alpha.beliefs.pooling import Pooling
 
 BATCHES = 32  # of consecutive draws, whose scatter gives an error that is itself within an eighth
 FEWEST_DRAWS = 20  # below this a half is too small to judge a direction that the other half chose
+FEWEST_POOLED = 8  # the same for refits whose margins are pooled
 DIGITS = 12  # so that 900 votes of 1,000 are 0.9, and not a hair less
 
 
@@ -19,12 +21,14 @@ class ModelWeights:
     """The `shares` (models,) of a set of models, which sum to one.
 
     A set that `is_population` is the whole distribution. Any other is a sample, in the order drawn.
-    Models that `are_fitted` are the user's own, which will decide in their own arithmetic.
+    Models that `are_fitted` are the user's own, which will decide in their own arithmetic. With a
+    `pooling` they do not vote, and their margins give the probability.
     """
 
     shares: np.ndarray
     is_population: bool
     are_fitted: bool = False
+    pooling: Pooling | None = None
 
     @classmethod
     def of_sample(cls, count: int) -> "ModelWeights":
@@ -66,14 +70,15 @@ class ModelWeights:
 
     def split(self, first: int | None = None) -> tuple[slice, slice] | None:
         """The `first` models with any weight, at most half, and the rest; None for a population or a few."""
-        if self.is_population or self.effective_size < FEWEST_DRAWS:
+        if self.is_population or self.effective_size < (FEWEST_POOLED if self.pooling else FEWEST_DRAWS):
             return None
         used = np.flatnonzero(self.shares)
         cut = int(used[min(first or len(used), len(used) // 2)])
         return slice(cut), slice(cut, None)
 
     def take(self, models: Any) -> "ModelWeights":
-        return replace(self, shares=self.shares[models] / self.shares[models].sum())
+        pooling = self.pooling and self.pooling.take(models)
+        return replace(self, shares=self.shares[models] / self.shares[models].sum(), pooling=pooling)
 
 
 def read_shares(weights: Any, count: int, each: str, names: Collection = ()) -> np.ndarray:

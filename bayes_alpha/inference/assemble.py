@@ -1,10 +1,13 @@
 """From fitted models, or coefficients on a model's own columns, to a belief over the raw table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from bayes_alpha._util.arrays import Matrix, evenly_spaced
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.ensemble import BlackBoxBelief, FittedEnsemble
 from bayes_alpha.beliefs.frozen import replaced
@@ -13,19 +16,30 @@ from bayes_alpha.beliefs.scales import blend
 from bayes_alpha.beliefs.transformed import TransformedBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.models.fitted import FittedModel
+from bayes_alpha.models.structure.reading import Reader
 from bayes_alpha.models.surrogate import Surrogate
+from bayes_alpha.tables.asking import Refused
 from bayes_alpha.tables.schema import Schema
 
+ANCHORS = 2000  # rows, whose predictions cost as much as one gradient for twenty others
 
-def belief_of(
-    fitted: Sequence[FittedModel], coefficients: np.ndarray | None, weights: ModelWeights, schema: Schema
+
+def linear_models(
+    coefficients: np.ndarray, weights: ModelWeights, schema: Schema, classes: np.ndarray
 ) -> Belief:
-    """Linear draws from `coefficients` (models, C, 1+k), or without them the models as black boxes."""
-    classes = fitted[0].classes
-    if coefficients is None:
-        return BlackBoxBelief(FittedEnsemble(fitted), weights, schema, classes)
+    """From `coefficients` (models, C, 1+k)."""
     belief = linear_belief(coefficients, weights, classes)
     return replaced(belief, schema=schema, reference=blend(coefficients, weights.shares))
+
+
+def black_boxes(
+    fitted: Sequence[FittedModel], weights: ModelWeights, schema: Schema, values: Matrix
+) -> Belief:
+    """With some of the training rows `values`, for a search to start from."""
+    belief = BlackBoxBelief(FittedEnsemble(fitted), weights, schema, fitted[0].classes)
+    if values is None or sparse.issparse(values) or not schema.has_table:
+        return belief
+    return replaced(belief, anchors=values[evenly_spaced(len(values), ANCHORS)].astype(float))
 
 
 def deciding(surrogate: Surrogate, coefficients: np.ndarray) -> np.ndarray:
@@ -63,4 +77,7 @@ def over_raw_table(
     inner = replaced(inner, reference=reference)
     if encoding.transform is None or encoding.matrix is not None:
         return replaced(inner.expressed_in(encoding.schema, encoding.matrix), **attributes)
-    return replaced(TransformedBelief(encoding.transform, inner, encoding.schema), **attributes)
+    belief = TransformedBelief(encoding.transform, inner, encoding.schema)
+    with suppress(Refused):
+        attributes["additive"] = Reader(encoding.schema, surrogate.values).additive(encoding.transform)
+    return replaced(belief, **attributes)

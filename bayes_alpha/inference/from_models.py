@@ -1,4 +1,4 @@
-"""Beliefs made of fitted models: linear draws if their scores prove affine, and else black boxes."""
+"""Beliefs made of fitted models: linear scores, other known structures, or else black boxes."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,13 +7,17 @@ import numpy as np
 
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.ensemble import FittedEnsemble
 from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.beliefs.structured import StructuredBelief
 from bayes_alpha.beliefs.weights import ModelWeights, read_shares
-from bayes_alpha.inference.assemble import belief_of
+from bayes_alpha.inference.assemble import black_boxes, linear_models
 from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.linear import linear_coefficients
 from bayes_alpha.models.reading import read_model, says_what_it_gives, says_what_it_takes
+from bayes_alpha.models.structure.additive import linear_structure
+from bayes_alpha.models.structure.reading import Reader
 from bayes_alpha.tables.common import common_schema
 from bayes_alpha.tables.labels import require_same_classes
 from bayes_alpha.tables.probes import check_rows
@@ -53,21 +57,25 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
     read, schema, values = _read(distinct, threshold, X)
     require_same_classes({name: read[id(model)].classes for name, model in models.items()}, "model")
 
-    linear: dict[int, np.ndarray] = {}
-    for key, each in read.items():
-        if (found := linear_coefficients(each, schema, values)) is None:
-            break
-        linear[key] = found
-    coefficients = np.array([linear[id(m)] for m in models.values()]) if len(linear) == len(read) else None
-    if coefficients is None and schema.has_table:
-        for each in read.values():
-            schema = with_domain(schema, each.strict_scores, values)
-    fitted = [read[id(model)] for model in models.values()]
-    belief = belief_of(
-        fitted, coefficients, ModelWeights(shares, is_population=True, are_fitted=True), schema
+    keys, population = [id(model) for model in models.values()], ModelWeights(shares, True, are_fitted=True)
+    fitted = [read[key] for key in keys]
+    linear = {key: linear_coefficients(each, schema, values) for key, each in read.items()}
+    if all(found is not None for found in linear.values()):
+        belief = linear_models(np.array([linear[key] for key in keys]), population, schema, fitted[0].classes)
+        return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, as linear scores"))
+    for each in read.values() if schema.has_table else ():
+        schema = with_domain(schema, each.strict_scores, values)
+    reader, structures = Reader(schema, values), {}
+    for key, found in linear.items():
+        structure = reader.structure(read[key]) if found is None else linear_structure(schema, found)
+        if structure is None:
+            belief = black_boxes(fitted, population, schema, values)
+            return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, as black boxes"))
+        structures[key] = structure
+    belief = StructuredBelief(
+        [structures[key] for key in keys], population, schema, fitted[0].classes, FittedEnsemble(fitted)
     )
-    kind = "black boxes" if coefficients is None else "linear scores"
-    return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, as {kind}"))
+    return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, by their structure"))
 
 
 def _read(

@@ -54,20 +54,21 @@ def pairs(
 
 
 def _probes(schema: Schema, values: Matrix, labels: np.ndarray) -> tuple[Matrix, np.ndarray]:
-    """Blends of two unlike rows of one class, so that a saved belief holds no row as it is.
-
-    Numbers are averaged, which keeps their correlations. Categories come from the two rows in turn.
-    """
+    """Blends of two unlike rows of one class, so that a saved belief holds no row as it is."""
     one, other = np.nonzero((labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool))
     nearest = np.argsort((other - one) % max(len(labels), 1), kind="stable")  # so that all rows take part
     kinds = np.array([hash(row.tobytes()) for row in dense(values)])
     chosen = nearest[kinds[one[nearest]] != kinds[other[nearest]]][:PROBES]
-    one, other = one[chosen], other[chosen]
-    mixed = (2 * values[one].astype(float) + values[other]) / 3
+    return blends(schema, values, one[chosen], other[chosen], 1 / 3), labels[one[chosen]]
+
+
+def blends(schema: Schema, values: Matrix, one: np.ndarray, other: np.ndarray, share: float) -> Matrix:
+    """Numbers go this `share` of the way, which keeps their correlations. Categories come from the two in turn."""
+    mixed = (1 - share) * values[one].astype(float) + share * values[other]
     if not sparse.issparse(values):
         groups = [[j] for j in [*schema.categories, *schema.fixed]] + [
             list(g.columns) for g in schema.dummies
         ]
         for i, columns in enumerate(groups):
             mixed[:, columns] = values[np.ix_((other, one)[i % 2], columns)]
-    return mixed, labels[one]
+    return mixed

@@ -4,19 +4,19 @@ import sys
 from typing import Any
 
 
-def _library(model: Any) -> str | None:
+def library(model: Any) -> str | None:
     """The booster library that a model comes from, also by way of a subclass."""
     found = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     return next(iter(found & {"xgboost", "lightgbm", "catboost"}), None)
 
 
 def _is_native_xgboost(model: Any) -> bool:
-    return _library(model) == "xgboost" and hasattr(model, "inplace_predict")
+    return library(model) == "xgboost" and hasattr(model, "inplace_predict")
 
 
 def is_native_catboost(model: Any) -> bool:
     """Its `predict` gives raw scores, although it may have `classes_`."""
-    return _library(model) == "catboost" and not hasattr(model, "score")
+    return library(model) == "catboost" and not hasattr(model, "score")
 
 
 def predict(model: Any, table: Any) -> Any:
@@ -30,12 +30,12 @@ def predict(model: Any, table: Any) -> Any:
 
 def needs_pandas(model: Any) -> bool:
     """CatBoost ends the process on a Polars table with a missing category, where pandas gets an error."""
-    return _library(model) == "catboost"
+    return library(model) == "catboost"
 
 
 def columns(model: Any) -> tuple[list | None, int] | None:
     """The names and the number of a booster's columns. The names that it makes up for an array are none."""
-    match _library(model):
+    match library(model):
         case "lightgbm":
             names, made_up = getattr(model, "booster_", model).feature_name(), "Column_{}"
         case "catboost":
@@ -51,14 +51,14 @@ def categories(model: Any) -> dict[int, list]:
     """The categories of each categorical column of a fitted booster, if it tells. Other objects have none."""
     positions = _categorical_columns(model)
     told: list[list] = []
-    if positions and _library(model) == "lightgbm":
+    if positions and library(model) == "lightgbm":
         told = getattr(model, "booster_", model).pandas_categorical or []
     return {j: told[i] if len(told) == len(positions) else [] for i, j in enumerate(sorted(positions))}
 
 
 def _categorical_columns(model: Any) -> list[int]:
     try:
-        match _library(model):
+        match library(model):
             case "lightgbm":
                 parameters = getattr(model, "booster_", model).params
                 return list(

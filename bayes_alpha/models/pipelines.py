@@ -64,9 +64,17 @@ def decides_as_documented(model: Any) -> bool:
 
 def dropped_columns(model: Any, size: int) -> set[int]:
     """The input columns that a model makes no use of."""
-    while type(model).__name__.endswith(("ThresholdClassifier", "ThresholdClassifierCV")):
-        model = getattr(model, "estimator_", model.estimator)
-    return set(range(size)).difference(*(columns.tolist() for columns, _ in branches(model, np.arange(size))))
+    used = branches(without_cut_off(model)[0], np.arange(size))
+    return set(range(size)).difference(*(columns.tolist() for columns, _ in used))
+
+
+def without_cut_off(model: Any) -> tuple[Any, float | None]:
+    """The model inside a wrapper that only moves its cut-off, and that cut-off."""
+    if not type(model).__name__.endswith(("ThresholdClassifier", "ThresholdClassifierCV")):
+        return model, None
+    cut_off = getattr(model, "best_threshold_", getattr(model, "threshold", None))
+    inner = without_cut_off(getattr(model, "estimator_", model.estimator))[0]
+    return inner, None if isinstance(cut_off, str) else cut_off
 
 
 def column_groups(model: Any, size: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.columns import declared_schema, predict, training_table
 from bayes_alpha.models.encoding import on_own_rows
-from bayes_alpha.models.fitted import FittedModel, UnsupportedModel
+from bayes_alpha.models.fitted import NO_DECISION, FittedModel, UnsupportedModel
 from bayes_alpha.models.losses import Logit, Squared
 from bayes_alpha.tables.polars_frames import as_given
 from bayes_alpha.tables.probes import check_rows
@@ -43,6 +43,22 @@ class _Labelling:
 
     def predict(self, table: Any) -> Any:
         return predict(self.function, table)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled(FittedModel):
+    """Another `FittedModel`, with scores that say no more than its decisions."""
+
+    def score(self, table: Any) -> np.ndarray:
+        decisions = self.decisions(table)[:, None]
+        scores = decisions - 0.5 if self.outputs == 1 else decisions == np.arange(self.outputs)
+        return np.where(decisions == NO_DECISION, np.nan, scores)
+
+    def decisions(self, table: Any) -> np.ndarray:
+        return self.model.decisions(table)
+
+    def prepared(self, table: Any) -> Any:
+        return table
 
 
 def read_regressor(model: Any, threshold: float | None) -> Predictor:

@@ -35,6 +35,8 @@ def guiding_and_held_out(belief: Belief) -> tuple[Belief, Belief]:
 
     def cut(sample: Any) -> tuple[slice, slice] | None:
         weights = sample.model_weights
+        if weights.pooling:
+            return None  # a search has little to gain from the accidents of a mean
         if isinstance(sample, Scored):
             return weights.split(GUIDING_MODELS)
         # Fitting k coefficients to S draws flatters the probability by about k/S, and halving S costs 1/√S.

@@ -10,6 +10,7 @@ import numpy as np
 from bayes_alpha.beliefs.structure import draws_of, gaussian_of
 from bayes_alpha.solvers.candidates import Candidates, better, take
 from bayes_alpha.solvers.request import Request, RowBlock
+from bayes_alpha.solvers.search.moves.parts import has_moves
 from bayes_alpha.solvers.verify import verify
 
 
@@ -46,6 +47,7 @@ METHODS = (
     Method("scan", lambda r: not r.is_optimal, _in("ray.scan", "propose")),
     Method("cone program", lambda r: _is_gaussian(r) and not r.feasible.is_discrete, _in("cone", "propose")),
     Method("branch and bound", _is_gaussian, _in("cone", "propose")),
+    Method("move search", lambda r: has_moves(r.belief), _in("search.moves.propose", "propose")),
     Method("gaussian path", _in("search.propose", "has_gaussian_path"), _in("search.propose", "propose")),
     Method("local search", lambda _: True, _in("search.propose", "propose")),
 )

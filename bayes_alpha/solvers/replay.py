@@ -21,6 +21,7 @@ from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.layout import Layout
 
 GRID, STEPS = 0.5, 6  # levels are tried at z = GRID · 0, ±1, …, up to this many steps beyond the one asked
+DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS = 1.25, 1.5, 3  # the same for a dear replay, whose first two mostly do
 FEWEST_SOLVED = 30  # probes; fewer cannot tell a rate of 0.8 from 0.9
 # Halves that are rougher than the whole overstate its shortfall: taken in full, 0.90 gets up to 0.97.
 CARRIED, ROUGH_STEPS = 0.4, 3
@@ -44,21 +45,26 @@ def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
     # A budget changes no step, and would only leave fewer probes to count.
     settings = settings._replace(feasible=replace(settings.feasible, budget=np.inf))
     if replay.carries_over:
-        return _needed(replay, settings, asked, STEPS)
+        return _needed(replay, settings, asked, DEAR_STEPS if replay.is_dear else STEPS)
     steps = STEPS if settings.feasible.norm == 1 else ROUGH_STEPS  # the choice of one feature can cost more
     return asked + CARRIED * min(_needed(replay, settings, asked, steps + 1) - asked, GRID * steps)
 
 
 def _needed(replay: Replay, settings: Settings, asked: float, steps: int) -> float:
     """The least z ≥ `asked` at which the pairs achieve that; infinite if they solve probes but never do."""
-    first = int(asked // GRID)
+    origin, grid = _grid(replay)
+    first = int((asked - origin) // grid)
     for step in range(first, first + steps):
         low, high = _rates(replay, settings, step)
         if np.isnan(high):  # the halves run out of answers, and say only whether the last level was short
-            return max(asked, GRID * (step + (low < asked)))
+            return max(asked, origin + grid * (step + (low < asked)))
         if high >= asked:
-            return max(asked, GRID * (step + ((asked - low) / (high - low) if low < asked else 0)))
+            return max(asked, origin + grid * (step + ((asked - low) / (high - low) if low < asked else 0)))
     return np.inf
+
+
+def _grid(replay: Replay) -> tuple[float, float]:
+    return (DEAR_ORIGIN, DEAR_GRID) if replay.is_dear else (0.0, GRID)
 
 
 def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
@@ -69,7 +75,7 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
         watch = partial(tracked_if_long, total=replay.count, shown=settings.progressbar)
         pairs, levels = (
             replay.pairs(partial(watch, description="Fitting halves")),
-            ndtr(GRID * np.array(steps)),
+            ndtr(np.polyval(_grid(replay)[::-1], steps)),
         )
         counts = [_flips(pair, settings, levels) for pair in watch(pairs, description="Replaying")]
         flipped, solved = np.reshape(counts, (-1, 2, 2)).swapaxes(0, 1)
@@ -89,7 +95,9 @@ def _flips(pair: Pair, settings: Settings, levels: np.ndarray) -> np.ndarray:
     belief, feasible = pair.surrogate, _quick(settings.feasible, pair.surrogate)
     schema, classes, counts = belief.schema, len(belief.classes), np.zeros((2, len(levels)))
     levels = np.minimum(levels, highest_level(belief))
-    request = Request(belief, feasible, levels, settings.direction, Layout(schema.size), points=True)
+    request = Request(
+        belief, feasible, levels, settings.direction, Layout(schema.size), points=True, is_replay=True
+    )
     for some in blocks(len(pair.labels), schema.width * len(levels)):
         values, labels = pair.probes[some], pair.labels[some]
         other = (labels + 1 + np.arange(len(labels)) % (classes - 1)) % classes

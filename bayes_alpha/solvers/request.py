@@ -25,6 +25,8 @@ class Request:
         Of the user's table, in whose dtypes the points are returned.
     points : bool
         Whether they are returned at all.
+    is_replay : bool
+        Whether only the rate of flips is wanted, for which a search need not spend long.
     """
 
     belief: Belief
@@ -33,6 +35,7 @@ class Request:
     direction: str
     layout: Layout
     points: bool
+    is_replay: bool = False
 
     @property
     def is_optimal(self) -> bool:

@@ -16,7 +16,7 @@ from bayes_alpha.tables.schema import Schema
 def common_schema(schemas: Mapping[Any, Schema]) -> Schema:
     """The schema of the rows that all of these accept, whatever their order."""
     first = max(schemas.values(), key=lambda schema: (schema.layout.names is not None, schema.has_table))
-    every = [(schema, _places(first, schema, name)) for name, schema in schemas.items()]
+    every = [(schema, places(first, schema, name)) for name, schema in schemas.items()]
     categories, opened, missing = {}, set(), set()
     for j in range(first.size) if any(not schema.plain for schema, _ in every) else ():
         # A model that drops the column knows no category in it, and has no say unless all do.
@@ -44,7 +44,7 @@ def common_schema(schemas: Mapping[Any, Schema]) -> Schema:
     )
 
 
-def _places(first: Schema, schema: Schema, name: Any) -> list[int]:
+def places(first: Schema, schema: Schema, name: Any) -> list[int]:
     """Where `schema` has each feature of `first`."""
     names, wanted = schema.layout.names, first.layout.names
     if schema.size != first.size or (names is not None and set(names) != set(wanted or ())):
@@ -65,12 +65,15 @@ def translation(new: Schema, old: Schema) -> sparse.csr_array | None:
     return with_intercept(matrix)
 
 
+def values_for(source: Schema, schema: Schema, rows: Matrix) -> Matrix:
+    """Rows encoded by `schema`, as values of `source`, which has the same features."""
+    values = schema.decode(rows)
+    return values if source is schema else source.read(schema.table(values, precise=True), check=False).values
+
+
 def table_for(source: Schema, schema: Schema, rows: Matrix, *, precise: bool = False) -> Any:
     """Rows encoded by `schema`, as a table for a model that was fitted under `source`."""
-    values = schema.decode(rows)
-    if source is not schema:
-        values = source.read(schema.table(values, precise=True), check=False).values
-    return source.table(values, precise=precise)
+    return source.table(values_for(source, schema, rows), precise=precise)
 
 
 def reencoded(schema: Schema, table: Any) -> Matrix:

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_alpha._util.arguments import generator, new_seed, require_count
+from bayes_alpha._util.arguments import generator, require_count
 from bayes_alpha.beliefs import Belief
-from bayes_alpha.beliefs.frozen import replaced
-from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.asymptotic.checks import dense_soundness
 from bayes_alpha.inference.asymptotic.closed_form import closed_form
 from bayes_alpha.inference.asymptotic.dense import slopes_of
@@ -20,10 +18,12 @@ from bayes_alpha.inference.asymptotic.stabilised import stabilised_fit
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.normal import Normal, shortfall
 from bayes_alpha.inference.refit.linear import linear_refits
+from bayes_alpha.inference.refit.nonlinear import nonlinear_refits
 from bayes_alpha.inference.refit.refits import Template, batch_refits, batchable, separate_refits
-from bayes_alpha.inference.refit.resampler import Resampler, sample_parameters
+from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models.surrogate import size_ratio
 
+LINEAR_DRAWS = 500
 LARGEST_RESAMPLE = 20  # times the table; a larger defender is refitted at this size
 
 
@@ -36,7 +36,7 @@ def bootstrap(
     n_defender: float | None = None,
     threshold: float | None = None,
     sample_weight: Any = None,
-    draws: int = 500,
+    draws: int | None = None,
     n_jobs: int | None = None,
     random_state: Any = None,
     progressbar: bool = True,
@@ -57,8 +57,8 @@ def bootstrap(
         The defender's cut-off: a probability for a classifier, a value for a regressor.
     sample_weight : array, optional
         How much each row matters, for the estimator's `fit`.
-    draws : int
-        The number of refits.
+    draws : int, optional
+        The number of refits. By default it suits the model: 500 if it is linear, and 24 for most others.
     n_jobs : int, optional
         For joblib. Logistic and ridge regression are refitted as one batch instead.
     random_state : int, Generator or RandomState, optional
@@ -67,27 +67,26 @@ def bootstrap(
     Returns
     -------
     Belief
-        Linear draws if the refits are linear, and black boxes otherwise.
+        Linear draws if the refits are linear; else their trees, curves or layers, or black boxes.
     """
-    require_count(draws, "draws", 2)
+    require_count(linear_draws := LINEAR_DRAWS if draws is None else draws, "draws", 2)
     rng, source = generator(random_state), Resampler.of(estimator, X, y, threshold, sample_weight)
     ratio = min(size_ratio(n_defender, source.size), LARGEST_RESAMPLE)
     size, model = round(ratio * source.size), source.template(rng)
     if not hyperprior and (problem := batchable(source, model, size)) is not None:
         with problem.threads():
-            return _batched(source, problem, draws, size, rng)
+            return _batched(source, problem, linear_draws, size, rng)
 
     template = Template.of(source, model)
     refit = partial(separate_refits, source, template, n_jobs=n_jobs, progressbar=progressbar)
     may_be_linear = hyperprior or template.coefficients is not None
-    if may_be_linear and (belief := linear_refits(source, template, refit, hyperprior, draws, size, rng)):
+    if may_be_linear and (
+        belief := linear_refits(source, template, refit, hyperprior, linear_draws, size, rng)
+    ):
         return belief
 
-    # A resample of a resample differs from the surrogate by the noise of two fits.
-    chosen = sample_parameters(hyperprior, draws, rng)
-    plans = ((source.draw(size, rng, source.draw(source.size, rng)), each, new_seed(rng)) for each in chosen)
-    record = Diagnostics(f"Bootstrap of {draws} black boxes, each on a resample of a resample")
-    return replaced(refit(plans, draws, linear=False).belief(), record=record)
+    options = {"n_jobs": n_jobs, "progressbar": progressbar}
+    return nonlinear_refits(source, template, model, hyperprior, draws, size, rng, **options)
 
 
 def _batched(

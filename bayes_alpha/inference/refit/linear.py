@@ -40,7 +40,7 @@ def linear_refits(
         return splits(source.codes, count, np.random.default_rng(seed))
 
     plans = (
-        (_resized(half, source.codes, size, own), each, new_seed(own))
+        (source.resized(half, size, own), each, new_seed(own))
         for split, each in zip(design(len(chosen)), chosen, strict=True)
         for half in split.halves
     )
@@ -64,13 +64,6 @@ def linear_refits(
         record=Diagnostics(f"Bootstrap of {draws} linear refits on halves of the rows"),
         replay=replay,
     )
-
-
-def _resized(rows: np.ndarray, codes: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """`size` of these rows, each about as often, and every class among them."""
-    rows = rng.permutation(rows)
-    leading = np.unique(codes[rows], return_index=True)[1]
-    return np.sort(np.resize(np.r_[rows[leading], np.delete(rows, leading)], max(size, len(leading))))
 
 
 def _on_one_scale(scatter: Scatter) -> Scatter:

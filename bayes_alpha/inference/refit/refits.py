@@ -14,7 +14,7 @@ from bayes_alpha._util.progress import tracked
 from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.weights import ModelWeights
-from bayes_alpha.inference.assemble import belief_of, deciding, sampled
+from bayes_alpha.inference.assemble import black_boxes, deciding, linear_models, sampled
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.newton import newton, own_objective
 from bayes_alpha.inference.refit.batched import Refitter, batches, resampled_batch
@@ -95,8 +95,10 @@ class Refits:
 
     def belief(self, part: slice = slice(None)) -> Belief:
         fitted = self.fitted[part]
-        coefficients = None if self.coefficients is None else self.coefficients[part]
-        return belief_of(fitted, coefficients, ModelWeights.of_sample(len(fitted)), self.schema)
+        weights = ModelWeights.of_sample(len(fitted))
+        if self.coefficients is None:
+            return black_boxes(fitted, weights, self.schema, None)
+        return linear_models(self.coefficients[part], weights, self.schema, fitted[0].classes)
 
 
 def separate_refits(

@@ -74,6 +74,12 @@ class Resampler:
             f"{count} rows drawn at random keep missing a class. Use more rows, or merge the rare classes."
         )
 
+    def resized(self, rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+        """`size` of these rows, each about as often, and every class among them."""
+        rows = rng.permutation(rows)
+        leading = np.unique(self.codes[rows], return_index=True)[1]
+        return np.sort(np.resize(np.r_[rows[leading], np.delete(rows, leading)], max(size, len(leading))))
+
     def fit(self, rows: np.ndarray, parameters: Mapping[str, Any], seed: int) -> Any:
         """A copy of the estimator, fitted on these rows as a defender would fit it."""
         model = prepared_copy(self.estimator, parameters, self.positions[rows], seed)

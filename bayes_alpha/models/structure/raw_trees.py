@@ -1,0 +1,92 @@
+"""Trees over a model's own columns, as trees over the raw features in front of its preprocessing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_alpha.models.structure import LEAF, NO_SUBSET
+from bayes_alpha.models.structure.columnwise import Columnwise
+from bayes_alpha.models.structure.kernels import depth_first
+from bayes_alpha.models.structure.records import Forest
+from bayes_alpha.tables.asking import Refused
+
+MOST_GROWTH = 32  # times its nodes, when a forest's splits are written out for the zeros that it skips
+TINY = np.finfo(np.float32).tiny
+
+
+def in_raw_features(forest: Forest, columns: Columnwise) -> Forest:
+    """Raises `Refused` if a split falls on a column that both rises and falls with a number."""
+    nodes = np.flatnonzero(forest.feature != LEAF)
+    tests = np.c_[forest.feature, forest.threshold, forest.subset, forest.missing_right][nodes]
+    _, first, which = np.unique(tests.view("V32").ravel(), return_index=True, return_inverse=True)
+    some = nodes[first]
+    column, feature = forest.feature[some], columns.owner[forest.feature[some]]
+    sides = _goes_right(forest, some, np.vstack([columns.outputs, columns.missing])[:, column])
+    sides, missing = sides[:-1], sides[-1]
+
+    schema, threshold, subset = columns.schema, np.full(len(some), np.inf), np.full(len(some), NO_SUBSET)
+    is_category = np.isin(feature, list(schema.categories))
+    subset[is_category] = np.arange(is_category.sum())
+    changes = (sides[1:] != sides[:-1]) & ~is_category
+    passed = np.flatnonzero(changes.any(axis=0))
+    if changes.sum() > len(passed) or (forest.subset[some[passed]] != NO_SUBSET).any():
+        raise Refused("a split is not at one value of a raw feature")
+    if len(passed):
+        levels, knots = forest.threshold[some[passed]], changes[:, passed].argmax(axis=0)
+        threshold[passed] = columns.crossings(column[passed], levels, knots)
+
+    raw, is_turned = forest.typed(), sides[0] & ~is_category  # where the low values go right
+    raw.feature[nodes], raw.threshold[nodes], raw.subset[nodes] = (
+        feature[which],
+        threshold[which],
+        subset[which],
+    )
+    raw.missing_right[nodes], turned = (missing != is_turned)[which], nodes[is_turned[which]]
+    raw.left[turned], raw.right[turned] = forest.right[turned], forest.left[turned]
+    levels = 1 + max(map(len, schema.categories.values()), default=0)
+    return raw._replace(subsets=sides[:levels, is_category].T).typed()
+
+
+def _goes_right(forest: Forest, nodes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """For cells (R, nodes) of the model's columns."""
+    sides, named = cells > forest.threshold[nodes], forest.subset[nodes] != NO_SUBSET
+    last = forest.subsets.shape[1] - 1
+    codes = np.where(cells[:, named] >= 0, np.minimum(cells[:, named], last), last).astype(int)
+    sides[:, named] = forest.subsets[forest.subset[nodes[named]], codes]
+    return np.where(np.isnan(cells), forest.missing_right[nodes], sides)
+
+
+def with_zeros_missing(forest: Forest, columns: Columnwise) -> tuple[Forest, Columnwise]:
+    """For a model that sends a zero where it sends a missing cell.
+
+    A split that would send a number's zero the other way gets two more in front, which single it out.
+    """
+    is_number, is_zero = columns.schema.is_number[columns.owner], columns.outputs == 0
+    outputs = np.where(is_zero & ~is_number, np.nan, columns.outputs)
+    columns = replace(
+        columns, outputs=outputs, missing=np.where(columns.missing == 0, np.nan, columns.missing)
+    )
+    meets_zero = (forest.feature != LEAF) & (is_zero.any(axis=0) & is_number)[forest.feature]
+    nodes = np.flatnonzero(meets_zero & ((forest.threshold < 0) != forest.missing_right))
+    count = len(forest.feature)
+    grown = Forest(*(np.r_[field, field[nodes], field[nodes]] for field in forest[:6]), *forest[6:])
+    lower, own = count + np.arange(len(nodes)), count + len(nodes) + np.arange(len(nodes))
+    grown.threshold[nodes], grown.left[nodes], grown.right[nodes] = 0.0, lower, own
+    grown.threshold[lower], grown.left[lower] = -TINY, own
+    grown.right[lower] = np.where(forest.missing_right, forest.right, forest.left)[nodes]
+    return grown, columns
+
+
+def in_order(forest: Forest) -> Forest:
+    """Each node before its left branch, and that before its right, so that a branch is a run of nodes."""
+    most = len(forest.feature) + 1
+    while len((found := depth_first(forest, most))[0]) == most:
+        if most > MOST_GROWTH * len(forest.feature):
+            raise Refused("the trees are too large to write out")
+        most *= 2
+    order, right, roots = found
+    copied = Forest(
+        *(field[order] for field in forest[:6]), forest.subsets, forest.values, roots, forest.output
+    )
+    right = np.where(copied.feature == LEAF, copied.right, right)
+    return copied._replace(left=1 + np.arange(len(order)), right=right).typed()

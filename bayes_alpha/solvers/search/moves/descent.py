@@ -1,0 +1,128 @@
+"""From any point to one that succeeds, and from there to one of which no part can be spared."""
+
+import os
+
+from bayes_alpha._util.compiling import inner
+from bayes_alpha.solvers.search.moves.jury import LAST_DIGIT, chance, slack, succeeds, weigh
+from bayes_alpha.solvers.search.moves.knapsack import highest, plan
+from bayes_alpha.solvers.search.moves.menu import next_dearer
+from bayes_alpha.solvers.search.moves.point import cost_of, move, move_all
+from bayes_alpha.solvers.search.moves.pricing import price
+from bayes_alpha.solvers.search.moves.records import Aim, Search
+
+MOST_PASSES = 12  # of one descent; most take four or five
+BEYOND = float(
+    os.environ.get("BEYOND", 1.05)
+)  # of the need, since gains mostly add up to less than they promise
+
+
+@inner
+def survey(s: Search, aim: Aim) -> tuple[float, bool]:
+    """Price all moves from here. Returns the slack, and whether the point succeeds."""
+    found = chance(s.jury, s.point, aim)
+    s.scratch.record[0], s.scratch.record[1] = max(s.scratch.record[0], found), s.scratch.record[1] + 1
+    tau = slack(s.jury, s.point, aim)
+    weigh(s.jury, s.point, aim, tau, s.scratch.weights)
+    price(s)
+    return tau, found >= aim.alpha - LAST_DIGIT
+
+
+@inner
+def advance(s: Search, need: float, floor: float) -> bool:
+    """Move as the prices advise, and return whether that is anywhere else."""
+    chosen, moves = s.scratch.counters[2], False
+    plan(s, need, floor, chosen)
+    for v in range(len(chosen)):
+        moves |= chosen[v] != s.point.choice[v]
+    move_all(s, chosen)
+    return moves
+
+
+@inner
+def descend(s: Search, aim: Aim, limit: float) -> bool:
+    """Whether it ends at a point that succeeds. It gives up on one that fails at a cost above `limit`."""
+    is_met = False
+    for done in range(MOST_PASSES):
+        tau, is_met = survey(s, aim)
+        if is_met:
+            if not _trim(s, aim, tau):
+                break
+        elif cost_of(s.menu, s.point.choice, s.variables.norm) > limit or not advance(
+            s, max(-tau, 1e-9) * BEYOND * (1 + done / 4), 0.0
+        ):
+            break
+    return is_met or succeeds(s.jury, s.point, aim)
+
+
+@inner
+def _trim(s: Search, aim: Aim, tau: float) -> bool:
+    """Spend the slack on cheaper options, the greatest saving first. Returns whether any was taken."""
+    menu, choice, offers, savings, has_moved = (
+        s.menu,
+        s.point.choice,
+        s.scratch.counters[2],
+        s.scratch.keys[1],
+        False,
+    )
+    for v in range(len(choice)):
+        offers[v], savings[v] = _offer(s, v, tau)
+    while savings[highest(savings)] > 0:
+        v = highest(savings)
+        old, savings[v] = choice[v], 0.0
+        if menu.gain[offers[v]] < -tau:
+            offers[v], savings[v] = _offer(s, v, tau)
+            continue
+        move(s, v, offers[v])
+        if succeeds(s.jury, s.point, aim):
+            tau, has_moved = slack(s.jury, s.point, aim), True
+        else:
+            move(s, v, old)
+    return has_moved
+
+
+@inner
+def _offer(s: Search, v: int, tau: float) -> tuple[int, float]:
+    """The cheapest option that seems to lose no more than the slack, and what it saves."""
+    menu, now = s.menu, s.point.choice[v]
+    option, below, above = menu.own[v], menu.own[v] - 1, menu.own[v] + 1
+    while option != now and menu.gain[option] < -tau:
+        option, below, above = next_dearer(menu, v, below, above)
+    return option, menu.cost[now] - menu.cost[option]
+
+
+@inner
+def cheapest_along(s: Search, aim: Aim, v: int, limit: float, floor: float) -> bool:
+    """Move one variable to its cheapest option under `limit` that succeeds, or leave it. Returns whether it moved.
+
+    Options that are priced below the `floor` are not tried.
+    """
+    menu, start, found = s.menu, s.point.choice[v], -1
+    for way in (-1, 1):
+        option = menu.own[v] + (way > 0)
+        while menu.first[v] <= option <= menu.last[v] and menu.cost[option] < limit:
+            if menu.gain[option] >= floor:
+                move(s, v, option)
+                if succeeds(s.jury, s.point, aim):
+                    found, limit = option, menu.cost[option]
+            option += way
+    move(s, v, start if found < 0 else found)
+    return found >= 0
+
+
+@inner
+def prune(s: Search, aim: Aim) -> None:
+    """Take back every change that the point succeeds without, the dearest first, whatever the prices say."""
+    menu, choice, costs = s.menu, s.point.choice, s.scratch.keys[1]
+    is_settled = False
+    while not is_settled:
+        is_settled = True
+        for v in range(len(choice)):
+            costs[v] = menu.cost[choice[v]] if choice[v] != menu.own[v] else -1.0
+        while costs[highest(costs)] >= 0:
+            v = highest(costs)
+            old, costs[v] = choice[v], -1.0
+            move(s, v, menu.own[v])
+            if succeeds(s.jury, s.point, aim):
+                is_settled = False
+            else:
+                move(s, v, old)

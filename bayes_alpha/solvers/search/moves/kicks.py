@@ -1,0 +1,110 @@
+"""Ways out of a local optimum. Each leaves a point from which another descent starts."""
+
+import numpy as np
+
+from bayes_alpha._util.compiling import inner
+from bayes_alpha.solvers.search.moves.descent import advance, survey
+from bayes_alpha.solvers.search.moves.point import has_level, move, move_all
+from bayes_alpha.solvers.search.moves.pricing import worth
+from bayes_alpha.solvers.search.moves.records import Aim, Search
+
+LEAVES_TRIED = 16
+import os
+
+KICKS = tuple(map(int, os.environ.get("KICKS", "0123")))
+
+
+@inner
+def uniform(s: Search) -> float:
+    """A linear congruential generator, which starts alike for every row, so that answers repeat."""
+    seed = s.scratch.seed
+    seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return (seed[0] >> np.uint64(11)) / 2.0**53
+
+
+@inner
+def kick(s: Search, aim: Aim, turn: int) -> None:
+    kind = KICKS[turn % len(KICKS)]
+    if kind == 2 and len(s.trees.roots):
+        _leap(s, aim)
+    elif kind == 0 or kind == 2:
+        _exchange(s, aim)
+    else:
+        _do_without(s, aim, kind == 3)
+
+
+@inner
+def _exchange(s: Search, aim: Aim) -> None:
+    """Plan afresh by the prices here, with a limit on what any variable gives back."""
+    tau, most = survey(s, aim)[0], 0.0
+    for own in s.menu.own:
+        most = min(most, s.menu.gain[own])
+    advance(s, -tau + 1e-9, most * uniform(s) ** 2)
+
+
+@inner
+def _do_without(s: Search, aim: Aim, from_afresh: bool) -> None:
+    """Take back one change, or all, and make up for it without that variable."""
+    menu, choice, v, changed = s.menu, s.point.choice, -1, 0.0
+    for other, own in enumerate(menu.own):
+        weight = (menu.cost[choice[other]] ** 0.5 + 1e-9) * (choice[other] != own)
+        changed += weight
+        v = other if uniform(s) * changed < weight else v
+    if v < 0:
+        return
+    move(s, v, menu.own[v])
+    if from_afresh:
+        move_all(s, menu.own)
+    first, last = menu.first[v], menu.last[v]
+    menu.first[v] = menu.last[v] = menu.own[v]
+    advance(s, -survey(s, aim)[0] + 1e-9, 0.0)
+    menu.first[v], menu.last[v] = first, last
+
+
+@inner
+def _leap(s: Search, aim: Aim) -> None:
+    """Into a better leaf of some tree, however many variables must move for it."""
+    trees, menu, weights = s.trees, s.menu, s.scratch.weights
+    wanted, best = s.scratch.counters[2], 0.0
+    chosen = s.scratch.counters[3]
+    if uniform(s) < 0.5:
+        move_all(s, menu.own)
+    for _ in range(LEAVES_TRIED):
+        for v, option in enumerate(s.point.choice):
+            wanted[v] = option
+        tree = int(uniform(s) * len(trees.roots))
+        node = trees.roots[tree]
+        while trees.test[node] >= 0:
+            q = trees.test[node]
+            v, is_right = s.tests.variable[q], s.point.side[q]
+            if v >= 0 and wanted[v] != s.point.choice[v]:
+                is_right = _is_right(s, v, q, wanted[v])
+            elif v >= 0 and uniform(s) < 0.5:
+                wanted[v] = _across(s, v, q)
+                is_right = _is_right(s, v, q, wanted[v])
+            node = trees.right[node] if is_right else node + 1
+        gain = worth(trees, weights, tree, node) - worth(trees, weights, tree, s.point.leaf[tree])
+        if gain > best:
+            best = gain
+            for v, option in enumerate(wanted):
+                chosen[v] = option
+    if best > 0:
+        move_all(s, chosen)
+
+
+@inner
+def _is_right(s: Search, v: int, q: int, option: int) -> bool:
+    cell = s.menu.cell[option]
+    return has_level(s.tests.bits, q, cell) if s.variables.levels[v] else cell > q
+
+
+@inner
+def _across(s: Search, v: int, q: int) -> int:
+    """The cheapest option in sight on the other side of a test, or else the present one."""
+    menu, found = s.menu, -1
+    for option in range(menu.first[v], menu.last[v] + 1):
+        if _is_right(s, v, q, option) != s.point.side[q] and (
+            found < 0 or menu.cost[option] < menu.cost[found]
+        ):
+            found = option
+    return found if found >= 0 else s.point.choice[v]

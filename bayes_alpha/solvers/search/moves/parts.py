@@ -1,0 +1,96 @@
+"""Any belief whose structure is known, as parts that the search treats alike."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayes_alpha.beliefs.base import Belief
+from bayes_alpha.beliefs.frozen import remembered
+from bayes_alpha.beliefs.pooling import Pooling
+from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Mixed, Structured, Transformed
+from bayes_alpha.beliefs.structure import weighted_parts
+from bayes_alpha.models.structure.additive import Additive
+from bayes_alpha.models.structure.records import Structure
+from bayes_alpha.solvers.judging import guiding_and_held_out
+from bayes_alpha.tables.schema import Schema
+
+MOST_CELLS = 2**25  # in a linear part's curves, a quarter of a gigabyte
+
+
+class Part(NamedTuple):
+    """Structures over the values of `source`, and the `shares` (3, components) of the models in them.
+
+    The rows of `shares` are those in the draws that steer, in those that are held out, and in all. With a
+    `pooling`, or if it `is_gaussian`, all its models are one component.
+    """
+
+    structures: Sequence[Structure]
+    source: Schema
+    shares: np.ndarray
+    pooling: Pooling | None = None
+    is_gaussian: bool = False
+
+
+@remembered
+def has_moves(belief: Belief) -> bool:
+    """Whether every part's structure is known, and some part is more than linear."""
+    leaves = [leaf for _, leaf in _leaves(belief)]
+    return all(map(_is_known, leaves)) and any(isinstance(leaf, Structured | Transformed) for leaf in leaves)
+
+
+def _leaves(belief: Any, weight: float = 1.0) -> Iterator[tuple[float, Any]]:
+    if not isinstance(belief, Mixed):
+        yield weight, belief
+        return
+    for w, part in weighted_parts(belief):
+        yield from _leaves(part, weight * w)
+
+
+def _is_known(leaf: Any) -> bool:
+    if isinstance(leaf, Structured):
+        return True
+    rows = 3 * leaf.schema.width
+    if isinstance(leaf, Transformed):
+        if leaf.additive is None:
+            return False
+        rows, leaf = len(leaf.additive.curves.knots) + len(leaf.additive.feature), leaf.components[0]
+    if isinstance(leaf, Gaussian):
+        return rows * leaf.moments().cov.sources <= MOST_CELLS
+    return isinstance(leaf, LinearDraws) and rows * leaf.linear_draws().scorer.matrix.shape[1] <= MOST_CELLS
+
+
+def parts_of_search(belief: Belief) -> list[Part]:
+    parts = []
+    guiding, held_out = (_leaves(each) for each in guiding_and_held_out(belief))
+    for (w, whole), (_, one), (_, other) in zip(_leaves(belief), guiding, held_out, strict=True):
+        part = _part(whole)
+        shares = np.tile(part.shares, (3, 1))
+        if one is not other:  # each is a run of the models
+            first, second = _part(one).shares, _part(other).shares
+            shares[:2] = np.r_[first, 0 * second], np.r_[0 * first, second]
+        parts.append(part._replace(shares=w * shares))
+    return parts
+
+
+def _part(leaf: Any) -> Part:
+    if isinstance(leaf, Structured):
+        weights = leaf.model_weights
+        shares = np.ones(1) if weights.pooling else weights.shares
+        return Part(leaf.structures(), leaf.source, shares, weights.pooling)
+    if isinstance(leaf, Transformed):
+        source, columns, leaf = leaf.source, leaf.additive, leaf.components[0]
+    else:
+        source, columns = leaf.schema, Additive.of_encoding(leaf.schema)
+    assert columns is not None
+    if isinstance(leaf, Gaussian):
+        mean, cov = leaf.moments()
+        return Part(
+            [columns.times(np.vstack([mean, cov.sample(np.eye(cov.sources))]))],
+            source,
+            np.ones(1),
+            None,
+            True,
+        )
+    scorer, weights = leaf.linear_draws()
+    return Part([columns.times(np.concatenate(scorer.coefficients))], source, weights.shares)

@@ -1,0 +1,172 @@
+"""The arrays that the compiled search reads and writes. `compiling.py` makes those that all rows share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+VOTE, POOLED, GAUSSIAN = range(3)
+IDENTITY, RELU, TANH, LOGISTIC = range(4)
+WORD = 63  # levels of a category in one integer's bits
+
+
+class Tests(NamedTuple):
+    """The distinct tests, by `variable` and then by threshold; those that no variable changes have −1.
+
+    Variable v has the tests from `starts[v]` to `starts[v + 1]`, and its *cell* is the first of these that
+    sends it left. For a category, `bits` (tests, words) marks the levels that go right. A row's own answers come
+    from its `column`, as in a `Forest`.
+    """
+
+    variable: np.ndarray
+    starts: np.ndarray
+    threshold: np.ndarray
+    bits: np.ndarray
+    column: np.ndarray
+    missing_right: np.ndarray
+    subset: np.ndarray
+    subsets: np.ndarray
+
+
+class Trees(NamedTuple):
+    """All models' nodes, each followed by its left branch.
+
+    A leaf has the `test` −1, and as `right` the place of its `values`. The rows of `users` from
+    `user_starts[q]` on are the nodes with test q: each with the end of its branches, and its tree. A tree adds
+    `width` values to the state from its `output` on.
+    """
+
+    test: np.ndarray
+    right: np.ndarray
+    values: np.ndarray
+    roots: np.ndarray
+    output: np.ndarray
+    width: np.ndarray
+    users: np.ndarray
+    user_starts: np.ndarray
+
+
+class Curves(NamedTuple):
+    """Variable v adds to the state the rows of `table` from `starts[v]` on, between its `knots`."""
+
+    starts: np.ndarray
+    knots: np.ndarray
+    table: np.ndarray
+
+
+class Jury(NamedTuple):
+    """From the state to the probability of success.
+
+    Attributes
+    ----------
+    layers : (layers, 6) int array
+        The place and the size of the input in the state, those of the output, the activation, and the place of
+        the matrix in `matrices`.
+    places : (models,) int array
+        Of each model's `outputs` scores in the state.
+    members : (components, 3) int array
+        The kind of each component, its first model and the one after its last. It has a normal margin, or as a
+        vote a certain one. A Gaussian's first model is its mean, and the rest are its covariance's factor.
+    variances : (components, 2) array
+        A margin's variance is the first times that which its models give, plus the second.
+    sizes : (models,) array
+        Of a usual margin, by which each is divided.
+    shares : (1 + judges, components) array
+        The first row steers, and a point must satisfy each of the others.
+    """
+
+    layers: np.ndarray
+    matrices: np.ndarray
+    places: np.ndarray
+    outputs: int
+    members: np.ndarray
+    variances: np.ndarray
+    sizes: np.ndarray
+    shares: np.ndarray
+
+
+class Variables(NamedTuple):
+    """A category has `levels`, of which it may switch to the `allowed` (variables, levels) at the price `scale`.
+
+    A number has none, and passes a threshold by its `gap` and `rounding` times its size. It `is_smooth` if it
+    has a curve, which changes much over its `spread`.
+    """
+
+    levels: np.ndarray
+    allowed: np.ndarray
+    scale: np.ndarray
+    is_whole: np.ndarray
+    is_smooth: np.ndarray
+    spread: np.ndarray
+    gap: np.ndarray
+    rounding: np.ndarray
+    norm: float
+
+
+class Menu(NamedTuple):
+    """One row's options. Those of variable v run from `starts[v]`, a number's in order of value.
+
+    `own` is the nearest to the row, and the search now looks at those from `first` to `last`. A `cost` is the
+    scaled step to the power of the norm, or in ℓ∞ as it is. A category's `value` and `cell` are its level.
+    """
+
+    starts: np.ndarray
+    own: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+    value: np.ndarray
+    cost: np.ndarray
+    cell: np.ndarray
+    gain: np.ndarray
+
+
+class Point(NamedTuple):
+    """Where the search stands: each variable's option, each test's answer, each tree's leaf.
+
+    The `state` holds all models' sums, and then their layers' outputs. `moments` (components, 2) holds the mean
+    and the standard deviation of each margin.
+    """
+
+    choice: np.ndarray
+    side: np.ndarray
+    leaf: np.ndarray
+    state: np.ndarray
+    margins: np.ndarray
+    rivals: np.ndarray
+    moments: np.ndarray
+
+
+class Aim(NamedTuple):
+    """To reach (`sign` +1) or to leave (−1) the class `label`, with the probability `alpha` = Φ(`z`)."""
+
+    label: int
+    sign: float
+    alpha: float
+    z: float
+
+
+class Scratch(NamedTuple):
+    """Working memory, since nothing is allocated during a search."""
+
+    weights: np.ndarray  # on the state
+    slopes: np.ndarray  # over knots
+    changes: np.ndarray  # over cells and levels
+    places: np.ndarray  # of each variable in `changes`
+    regions: np.ndarray  # (variables, 2)
+    stack: np.ndarray  # (2, nodes on a path, 3)
+    frontier: np.ndarray  # (2, options)
+    counters: np.ndarray  # (5, variables)
+    keys: np.ndarray  # (2, variables)
+    frames: np.ndarray  # (2, options, 5)
+    seed: np.ndarray  # (1,)
+    record: np.ndarray  # the highest probability that was seen, and the passes so far
+
+
+class Search(NamedTuple):
+    tests: Tests
+    trees: Trees
+    curves: Curves
+    jury: Jury
+    variables: Variables
+    menu: Menu
+    point: Point
+    scratch: Scratch
