@@ -151,3 +151,15 @@ def standardised_columns(model: Any, size: int, width: int) -> np.ndarray | None
         masks.append(np.full(count, scaled))
     mask = np.concatenate(masks)
     return mask if len(mask) == width else None
+
+
+def bin_edges(steps: list) -> list[float]:
+    """Those of every discretiser among the steps, whichever column it takes."""
+    edges = [edge for step in steps for own in getattr(step, "bin_edges_", ()) for edge in own]
+    inner = [
+        each
+        for step in steps
+        for _, branch, _ in getattr(step, "transformers_", ())
+        for each in flat_steps(branch)
+    ]
+    return edges + (bin_edges(inner) if inner else [])

@@ -121,7 +121,7 @@ class Refitter:
         with quiet():  # the template's fit has given each warning once
             fitted: FittedModel = read_model(source.fit(*plan), source.threshold, source.table, self.classes)
             if self.reads:
-                return self.reader.structure(fitted)
+                return self.reader.structure(fitted, is_refit=not self.hyperprior)
         return Labelled(fitted, fitted.classes) if self.by_labels else fitted
 
     def belief(self, refits: Sequence[Any], rows: np.ndarray, rng: np.random.Generator) -> Belief:

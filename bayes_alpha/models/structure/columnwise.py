@@ -9,11 +9,11 @@ from bayes_alpha.tables.asking import Refused, Transform, apply
 from bayes_alpha.tables.probes import FAR
 from bayes_alpha.tables.schema import Schema
 
-# Knots at quantiles meet every bin of a scorecard, and those at equal distances serve the tails.
-QUANTILES, EQUAL_STEPS = 48, 32
+# Knots at quantiles meet every bin of a scorecard, and others serve the tails, and where a logarithm is steep.
+QUANTILES, ACROSS = 48, np.r_[np.linspace(0, 1, 32), np.geomspace(1e-4, 0.03, 10)]
 OUTSIDE = np.geomspace(0.01, FAR, 18)  # of the range; between them a line is within 6% of a logarithm's rise
 ANYWHERE = np.geomspace(1e-6, 1e12, 37)  # where no table says what is usual
-SECTIONS, ROUNDS = 16, 5  # after the training values, these narrow a crossing to a millionth of their gap
+SECTIONS, ROUNDS = 64, 4  # after the training values, these narrow a crossing to 10⁻⁷ of their gap
 
 
 def knots_of(schema: Schema, values: np.ndarray) -> list[np.ndarray]:
@@ -28,7 +28,7 @@ def knots_of(schema: Schema, values: np.ndarray) -> list[np.ndarray]:
             knots = cells[:1] if j in schema.fixed else np.arange(2.0)
         else:
             low, high, span = cells[0], cells[-1], np.ptp(cells) or 1.0
-            inside = cells[evenly_spaced(len(cells), QUANTILES)], np.linspace(low, high, EQUAL_STEPS)
+            inside = cells[evenly_spaced(len(cells), QUANTILES)], low + (high - low) * ACROSS
             outside = span * (OUTSIDE if schema.has_table else ANYWHERE)
             knots = np.concatenate([low - outside, *inside, high + outside])
             knots = knots if schema.domain is None else np.clip(knots, *schema.domain[:, j])
@@ -50,6 +50,8 @@ class Columnwise:
     outputs : (R, m) array
     missing : (m,) array
         For a missing cell.
+    hints : array
+        Values at which some column may jump. They only save time.
     """
 
     schema: Schema
@@ -59,10 +61,16 @@ class Columnwise:
     knots: np.ndarray
     outputs: np.ndarray
     missing: np.ndarray
+    hints: np.ndarray
 
     @classmethod
     def of(
-        cls, schema: Schema, transform: Transform, values: np.ndarray, knots: list[np.ndarray]
+        cls,
+        schema: Schema,
+        transform: Transform,
+        values: np.ndarray,
+        knots: list[np.ndarray],
+        hints: np.ndarray,
     ) -> "Columnwise":
         """Raises `Refused` if a column depends on several features.
 
@@ -89,7 +97,7 @@ class Columnwise:
         if owner.max(initial=0) >= schema.size:
             raise Refused("a column depends on several features")
         outputs = np.take_along_axis(plain, order.argsort(axis=0)[:, owner], axis=0)
-        return cls(schema, transform, values, owner, table[:-1], outputs[:-1], outputs[-1])
+        return cls(schema, transform, values, owner, table[:-1], outputs[:-1], outputs[-1], hints)
 
     def crossings(self, column: np.ndarray, level: np.ndarray, knot: np.ndarray) -> np.ndarray:
         """The raw value at which each column passes its level, between a `knot` and the next."""
@@ -116,9 +124,10 @@ class Columnwise:
     ) -> np.ndarray:
         """By sections, first among the training values, since a threshold is often one of these."""
         feature, shares = self.owner[column], np.linspace(0, 1, SECTIONS + 1)
-        seen = {j: np.unique(self.values[:, j]).astype(float) for j in np.unique(feature).tolist()}
+        hints = np.r_[self.hints, np.nextafter(self.hints, -np.inf)]
+        seen = {j: np.union1d(self.values[:, j], hints) for j in np.unique(feature).tolist()}
         rounds = 0
-        while rounds < ROUNDS:
+        while rounds < ROUNDS and (np.nextafter(low, high) < high).any():
             spans, which = np.unique(np.c_[feature, low, high], axis=0, return_inverse=True)
             owners = spans[:, 0].astype(int)
             tried = spans[:, [1]] + shares * np.diff(spans[:, 1:])

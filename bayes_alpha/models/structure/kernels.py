@@ -7,6 +7,8 @@ import numpy as np
 from bayes_alpha._util.compiling import compiled, inner
 from bayes_alpha.models.structure import LEAF, NO_SUBSET
 
+IN_CACHE = 128  # rows, beside one tree
+
 
 @inner
 def goes_right(cell: float, threshold: float, missing_right: bool, subset: int, subsets: np.ndarray) -> bool:
@@ -21,16 +23,29 @@ def goes_right(cell: float, threshold: float, missing_right: bool, subset: int, 
 def add_leaves(forest: Any, values: np.ndarray, sums: np.ndarray) -> None:
     """Add to `sums` (n, H) the leaves that the rows `values` (n, p) reach."""
     feature, left, right, threshold, missing_right, subset, subsets, leaves, roots, output = forest
-    for first in range(0, len(values), 128):  # these rows and one tree stay in cache together
+    changed = np.zeros(len(values), np.int64)  # the features, modulo 64, that differ from the row before
+    for i in range(1, len(values)):
+        for j in range(values.shape[1]):
+            changed[i] |= (values[i, j] != values[i - 1, j]) << (j & 63)
+    for first in range(0, len(values), IN_CACHE):
         for tree in range(len(roots)):
-            for i in range(first, min(first + 128, len(values))):
-                node = roots[tree]
-                while feature[node] != LEAF:
-                    cell = values[i, feature[node]]
-                    is_right = goes_right(cell, threshold[node], missing_right[node], subset[node], subsets)
-                    node = right[node] if is_right else left[node]
-                for c in range(leaves.shape[1]):
-                    sums[i, output[tree] + c] += leaves[right[node], c]
+            node = asked = 0
+            for i in range(first, min(first + IN_CACHE, len(values))):
+                if (
+                    i == first or changed[i] & asked
+                ):  # else it reaches the same leaf, as finite differences do
+                    node, asked = roots[tree], 0
+                    while feature[node] != LEAF:
+                        cell, asked = values[i, feature[node]], asked | 1 << (feature[node] & 63)
+                        is_right = goes_right(
+                            cell, threshold[node], missing_right[node], subset[node], subsets
+                        )
+                        node = right[node] if is_right else left[node]
+                if leaves.shape[1] == 1:
+                    sums[i, output[tree]] += leaves[right[node], 0]
+                else:
+                    for c in range(leaves.shape[1]):
+                        sums[i, output[tree] + c] += leaves[right[node], c]
 
 
 @inner

@@ -1,6 +1,7 @@
 """Trees over a model's own columns, as trees over the raw features in front of its preprocessing."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,13 +22,13 @@ def in_raw_features(forest: Forest, columns: Columnwise) -> Forest:
     _, first, which = np.unique(tests.view("V32").ravel(), return_index=True, return_inverse=True)
     some = nodes[first]
     column, feature = forest.feature[some], columns.owner[forest.feature[some]]
-    sides = _goes_right(forest, some, np.vstack([columns.outputs, columns.missing])[:, column])
-    sides, missing = sides[:-1], sides[-1]
+    right = sides(forest, some, np.vstack([columns.outputs, columns.missing])[:, column])
+    right, missing = right[:-1], right[-1]
 
     schema, threshold, subset = columns.schema, np.full(len(some), np.inf), np.full(len(some), NO_SUBSET)
     is_category = np.isin(feature, list(schema.categories))
     subset[is_category] = np.arange(is_category.sum())
-    changes = (sides[1:] != sides[:-1]) & ~is_category
+    changes = (right[1:] != right[:-1]) & ~is_category
     passed = np.flatnonzero(changes.any(axis=0))
     if changes.sum() > len(passed) or (forest.subset[some[passed]] != NO_SUBSET).any():
         raise Refused("a split is not at one value of a raw feature")
@@ -35,7 +36,7 @@ def in_raw_features(forest: Forest, columns: Columnwise) -> Forest:
         levels, knots = forest.threshold[some[passed]], changes[:, passed].argmax(axis=0)
         threshold[passed] = columns.crossings(column[passed], levels, knots)
 
-    raw, is_turned = forest.typed(), sides[0] & ~is_category  # where the low values go right
+    raw, is_turned = forest.typed(), right[0] & ~is_category  # where the low values go right
     raw.feature[nodes], raw.threshold[nodes], raw.subset[nodes] = (
         feature[which],
         threshold[which],
@@ -44,16 +45,16 @@ def in_raw_features(forest: Forest, columns: Columnwise) -> Forest:
     raw.missing_right[nodes], turned = (missing != is_turned)[which], nodes[is_turned[which]]
     raw.left[turned], raw.right[turned] = forest.right[turned], forest.left[turned]
     levels = 1 + max(map(len, schema.categories.values()), default=0)
-    return raw._replace(subsets=sides[:levels, is_category].T).typed()
+    return raw._replace(subsets=right[:levels, is_category].T).typed()
 
 
-def _goes_right(forest: Forest, nodes: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """For cells (R, nodes) of the model's columns."""
-    sides, named = cells > forest.threshold[nodes], forest.subset[nodes] != NO_SUBSET
-    last = forest.subsets.shape[1] - 1
+def sides(splits: Any, which: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Whether cells (R, which) go right, at some splits that have the fields of a `Forest`."""
+    right, named = cells > splits.threshold[which], splits.subset[which] != NO_SUBSET
+    last = splits.subsets.shape[1] - 1
     codes = np.where(cells[:, named] >= 0, np.minimum(cells[:, named], last), last).astype(int)
-    sides[:, named] = forest.subsets[forest.subset[nodes[named]], codes]
-    return np.where(np.isnan(cells), forest.missing_right[nodes], sides)
+    right[:, named] = splits.subsets[splits.subset[which[named]], codes]
+    return np.where(np.isnan(cells), splits.missing_right[which], right)
 
 
 def with_zeros_missing(forest: Forest, columns: Columnwise) -> tuple[Forest, Columnwise]:

@@ -14,7 +14,7 @@ from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.columns import declared_columns
 from bayes_alpha.models.fitted import NO_DECISION, FittedModel, decide
 from bayes_alpha.models.linear import own_coefficients
-from bayes_alpha.models.pipelines import Preprocessing, flat_steps, is_sampler, without_cut_off
+from bayes_alpha.models.pipelines import Preprocessing, bin_edges, flat_steps, is_sampler, without_cut_off
 from bayes_alpha.models.structure import LEAF, NO_SUBSET
 from bayes_alpha.models.structure.additive import Additive, linear_structure
 from bayes_alpha.models.structure.columnwise import Columnwise, knots_of
@@ -38,8 +38,8 @@ class Reader:
     schema: Schema
     values: Matrix
 
-    def structure(self, fitted: FittedModel) -> Structure | None:
-        """None for a black box."""
+    def structure(self, fitted: FittedModel, *, is_refit: bool = False) -> Structure | None:
+        """None for a black box. A refit of a model that has passed is checked by its decisions alone."""
         model, cut_off = without_cut_off(fitted.model)
         *steps, final = [step for step in flat_steps(model) if not is_sampler(step)]
         preprocessing = Preprocessing(tuple(steps))
@@ -57,28 +57,28 @@ class Reader:
             elif hasattr(final, "out_activation_"):
                 found, link = self._network(final, transform)
             elif hasattr(final, "coef_") and steps:
-                found = self.additive(transform).times(ask(own_coefficients, final))
+                found = self.additive(transform, bin_edges(steps)).times(ask(own_coefficients, final))
                 link = logit if isinstance(fitted, Classifier) else float
             else:
                 return None
             found = _deciding(found, float(ask(link, cut)), fitted.outputs)
         except Refused:
             return None
-        return found if self._agrees(found, fitted) else None
+        return found if self._agrees(found, fitted, is_refit) else None
 
-    def additive(self, transform: Transform) -> Additive:
+    def additive(self, transform: Transform, hints: Any = ()) -> Additive:
         if not self.schema.has_table:
             raise Refused("without rows it is not known where a curve bends")
-        return Additive.of_columns(self._columns(transform))
+        return Additive.of_columns(self._columns(transform, hints))
 
     @cached_property
     def _knots(self) -> list[np.ndarray]:
         return knots_of(self.schema, self.values)
 
-    def _columns(self, transform: Transform) -> Columnwise:
+    def _columns(self, transform: Transform, hints: Any = ()) -> Columnwise:
         if sparse.issparse(self.values):
             raise Refused("a sparse table has too many columns to try")
-        return Columnwise.of(self.schema, transform, self.values, self._knots)
+        return Columnwise.of(self.schema, transform, self.values, self._knots, np.array(hints, float))
 
     def _trees(self, trees: Trees, transform: Transform, *, is_bare: bool) -> Structure:
         from bayes_alpha.models.structure import raw_trees  # loads Numba
@@ -117,7 +117,7 @@ class Reader:
         rows = dense(check_rows(self.schema, self.values))
         return np.delete(rows, [-4, -1], axis=0) if self.schema.has_table else rows
 
-    def _agrees(self, found: Structure, fitted: FittedModel) -> bool:
+    def _agrees(self, found: Structure, fitted: FittedModel, is_refit: bool) -> bool:
         schema = self.schema
         rows = schema.layout.round_floats(np.vstack([self._rows, self._beside_thresholds(found)]))
         rows = rows if schema.domain is None else np.clip(rows, *schema.domain)
@@ -130,7 +130,7 @@ class Reader:
             return False
         if ((decide(ours) != decisions) & (decisions != NO_DECISION) & (lead > slack)).any():
             return False
-        return fitted.outputs > 1 or _ranks_alike(ours[:, 0], slack, fitted.scores(table)[:, 0])
+        return is_refit or fitted.outputs > 1 or _ranks_alike(ours[:, 0], slack, fitted.scores(table)[:, 0])
 
     def _beside_thresholds(self, found: Structure) -> np.ndarray:
         """Rows in which about half of the numbers lie just beside one of their thresholds."""

@@ -8,10 +8,11 @@ import numpy as np
 from bayes_alpha._util.arrays import dense
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.models.structure import LEAF, NO_SUBSET
+from bayes_alpha.models.structure.raw_trees import sides
 from bayes_alpha.models.structure.records import ACTIVATIONS, Structure
 from bayes_alpha.solvers.feasible import FeasibleSet, Switch
 from bayes_alpha.solvers.search.moves.parts import Part, parts_of_search
-from bayes_alpha.solvers.search.moves.point import answer_tests, branch_ends
+from bayes_alpha.solvers.search.moves.point import branch_ends
 from bayes_alpha.solvers.search.moves.records import GAUSSIAN, POOLED, VOTE, WORD, Curves, Jury, Tests, Trees
 from bayes_alpha.tables.common import places, values_for
 from bayes_alpha.tables.schema import Schema
@@ -134,10 +135,9 @@ def _trees(
         subsets,
     )
     for v, rows in enumerate(levels, numbers):
-        side, own = np.empty(len(first), bool), slice(starts[v], starts[v + 1])
-        for level, row in enumerate(rows):
-            answer_tests(tests, row, own.start, own.stop, side)
-            bits[own, level // WORD] |= side[own].astype(np.int64) << level % WORD
+        own = np.arange(starts[v], starts[v + 1])
+        for level, side in enumerate(sides(tests, own, rows[:, tests.column[own]])):
+            bits[own, level // WORD] |= side.astype(np.int64) << level % WORD
 
     right, roots, output, width = (each.astype(np.int32) for each in (right, roots, output, width))
     users = np.c_[nodes, branch_ends(test, right)[nodes], np.searchsorted(roots, nodes, "right") - 1]

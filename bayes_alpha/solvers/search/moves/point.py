@@ -16,13 +16,6 @@ def branch_ends(test: np.ndarray, right: np.ndarray) -> np.ndarray:
     return ends
 
 
-@compiled()
-def answer_tests(tests: Tests, values: np.ndarray, first: int, stop: int, side: np.ndarray) -> None:
-    for q in range(first, stop):
-        cell = values[tests.column[q]]
-        side[q] = goes_right(cell, tests.threshold[q], tests.missing_right[q], tests.subset[q], tests.subsets)
-
-
 @inner
 def leaf_below(test: np.ndarray, right: np.ndarray, side: np.ndarray, node: int) -> int:
     while test[node] >= 0:
@@ -31,8 +24,12 @@ def leaf_below(test: np.ndarray, right: np.ndarray, side: np.ndarray, node: int)
 
 
 @inner
-def place(trees: Trees, point: Point, smooth_sums: np.ndarray) -> None:
-    """Start from the tests' answers, and from all that is not a tree."""
+def place(tests: Tests, trees: Trees, point: Point, values: np.ndarray, smooth_sums: np.ndarray) -> None:
+    """Start from a row's values, and from what they give in all that is not a tree."""
+    for q, column in enumerate(tests.column):
+        point.side[q] = goes_right(
+            values[column], tests.threshold[q], tests.missing_right[q], tests.subset[q], tests.subsets
+        )
     for h in range(len(smooth_sums)):
         point.state[h] = smooth_sums[h]
     for tree in range(len(trees.roots)):
@@ -44,14 +41,14 @@ def place(trees: Trees, point: Point, smooth_sums: np.ndarray) -> None:
 @inner
 def _mend(trees: Trees, point: Point, first: int, stop: int) -> None:
     """Walk down again from each node on a tree's path whose test, among these, has changed its answer."""
-    test, right, values, _, output, width, users, user_starts = trees
-    for u in range(user_starts[first], user_starts[stop]):
+    test, right, values, users, leaf = trees.test, trees.right, trees.values, trees.users, point.leaf
+    for u in range(trees.user_starts[first], trees.user_starts[stop]):
         node, tree = users[u, 0], users[u, 2]
-        old = point.leaf[tree]
+        old = leaf[tree]
         if np.uint32(old - node) < np.uint32(users[u, 1] - node):
-            point.leaf[tree] = new = leaf_below(test, right, point.side, node)
-            for c in range(width[tree]):
-                point.state[output[tree] + c] += values[right[new] + c] - values[right[old] + c]
+            leaf[tree] = new = leaf_below(test, right, point.side, node)
+            for c in range(trees.width[tree]):
+                point.state[trees.output[tree] + c] += values[right[new] + c] - values[right[old] + c]
 
 
 @inner

@@ -41,22 +41,22 @@ def _price_trees(s: Search) -> None:
         s.scratch.places,
         s.scratch.stack[1],
     )
-    test, right = trees.test, trees.right
+    test, right, variable, bits = trees.test, trees.right, tests.variable, tests.bits
     for tree in range(len(trees.roots)):
         if trees.width[tree] == 1 and weights[trees.output[tree]] == 0:
             continue
         here, node, narrowed = worth(trees, weights, tree, s.point.leaf[tree]), trees.roots[tree], 0
         while test[node] >= 0:
             q = test[node]
-            v, other = tests.variable[q], node + 1 if side[q] else right[node]
+            v, other = variable[q], node + 1 if side[q] else right[node]
             node = right[node] if side[q] else node + 1
             if v < 0:
                 continue
-            a, b = _side(tests.bits, q, not side[q], regions[v, 0], regions[v, 1])
+            a, b = _side(bits, q, not side[q], regions[v, 0], regions[v, 1])
             if _is_empty(a, b):
                 continue
             trail[narrowed, 0], trail[narrowed, 1], trail[narrowed, 2] = v, regions[v, 0], regions[v, 1]
-            regions[v, 0], regions[v, 1] = _side(tests.bits, q, side[q], regions[v, 0], regions[v, 1])
+            regions[v, 0], regions[v, 1] = _side(bits, q, side[q], regions[v, 0], regions[v, 1])
             waiting[0, 0], waiting[0, 1], waiting[0, 2] = other, a, b
             narrowed, depth = narrowed + 1, 1
             while depth:
@@ -65,9 +65,9 @@ def _price_trees(s: Search) -> None:
                 while test[below] >= 0:
                     r = test[below]
                     is_right = side[r]
-                    if tests.variable[r] == v:
-                        c, d = _side(tests.bits, r, False, a, b)
-                        e, f = _side(tests.bits, r, True, a, b)
+                    if variable[r] == v:
+                        c, d = _side(bits, r, False, a, b)
+                        e, f = _side(bits, r, True, a, b)
                         is_right = _is_empty(c, d)
                         if not (is_right or _is_empty(e, f)):
                             waiting[depth, 0], waiting[depth, 1], waiting[depth, 2] = right[below], e, f

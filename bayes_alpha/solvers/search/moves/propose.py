@@ -82,7 +82,10 @@ def _run(
     request: Request, compiled: Compiled, values: np.ndarray, rows: np.ndarray, goals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     n, levels = len(rows), np.c_[request.alpha, ndtri(request.alpha)]
-    variables, effort = _variables(request, compiled), Effort(1, 0.0) if request.is_replay else _effort(compiled)
+    variables, effort = (
+        _variables(request, compiled),
+        Effort(1, 0.0) if request.is_replay else _effort(compiled),
+    )
     found, verdicts = np.empty((n, len(levels), rows.shape[2])), np.empty((n, len(levels), 3))
     values, sums, rows, goals = map(np.ascontiguousarray, (values, compiled.smooth_sums(values), rows, goals))
     threads = min(numba.config.NUMBA_NUM_THREADS, n)
@@ -134,9 +137,10 @@ def _effort(compiled: Compiled) -> Effort:
     one_pass = (
         (depth**2).sum() / 2 + 2 * tests.starts[-1] + 50 * len(tests.starts) + compiled.curves.table.size / 10
     )
+    passes = WORK / one_pass
+    nodes = WORK / 4 if passes > 2 * FEWEST_PASSES else 0.0
     return Effort(
-        int(np.clip(WORK / one_pass, FEWEST_PASSES, MOST_PASSES)),
-        np.inf if len(trees.roots) == 1 else WORK * float(os.environ.get("EX", 0.25)),
+        int(np.clip(passes, FEWEST_PASSES, MOST_PASSES)), np.inf if len(trees.roots) == 1 else nodes
     )
 
 

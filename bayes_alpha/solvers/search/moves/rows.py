@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayes_alpha._util.compiling import compiled, inner
+from bayes_alpha._util.references import by_address
 from bayes_alpha.solvers.search.moves.descent import cheapest_along, descend, prune, survey
 from bayes_alpha.solvers.search.moves.exhaustive import exhaust
 from bayes_alpha.solvers.search.moves.jury import chance, succeeds
 from bayes_alpha.solvers.search.moves.kicks import kick
 from bayes_alpha.solvers.search.moves.menu import distance_of, look_within, write_menu
-from bayes_alpha.solvers.search.moves.point import answer_tests, copy, cost_of, move_all, place, slide
+from bayes_alpha.solvers.search.moves.point import copy, cost_of, move_all, place, slide
 from bayes_alpha.solvers.search.moves.records import Aim, Search
 
 PERSISTENCE = 4  # times the passes, for a row that has no answer yet
@@ -143,11 +144,15 @@ def search_rows(
     A row has its sources' `values`, its smooth `sums`, its entry of `rows` for the menu, and as `goals` its
     label, sign and greatest cost. `levels` (A, 2) holds α and its z-score.
     """
+    _rows(by_address(s), effort, values, sums, rows, goals, levels, found, verdicts)
+
+
+@inner
+def _rows(s, effort, values, sums, rows, goals, levels, found, verdicts):
     for i in range(len(rows)):
         for a in range(len(levels)):
             aim = Aim(int(goals[i, 0]), goals[i, 1], levels[a, 0], levels[a, 1])
-            answer_tests(s.tests, values[i], 0, len(s.point.side), s.point.side)
-            place(s.trees, s.point, sums[i])
+            place(s.tests, s.trees, s.point, values[i], sums[i])
             s.scratch.seed[0], s.scratch.record[0] = 0, chance(s.jury, s.point, aim)
             is_found, is_proven = succeeds(s.jury, s.point, aim), True
             copy(rows[i, 1], found[i, a])
