@@ -14,7 +14,8 @@ from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.margins import meets
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.models.fitted import FittedModel
-from bayes_alpha.tables.common import table_for
+from bayes_alpha.models.shortcut import Shortcut
+from bayes_alpha.tables.common import table_for, values_for
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.schema import Schema
 
@@ -74,9 +75,13 @@ class ModelSet(Belief):
 
 
 class BlackBoxBelief(ModelSet):
-    """Models that can only be asked. `anchors` are some training rows, as values of `source`."""
+    """Models that can only be asked, for their scores by `shortcuts` if all have one.
+
+    `anchors` are some training rows, as values of `source`.
+    """
 
     anchors: np.ndarray | None = None
+    shortcuts: Sequence[Shortcut] = ()
 
     def __init__(
         self, ensemble: Ensemble, weights: ModelWeights, schema: Schema, classes: np.ndarray
@@ -85,7 +90,10 @@ class BlackBoxBelief(ModelSet):
         self.ensemble = ensemble
 
     def model_scores(self, rows: np.ndarray, models: np.ndarray) -> np.ndarray:
-        return self.ensemble.scores(table_for(self.source, self.schema, rows), self.positions[models])
+        if not self.shortcuts:
+            return self.ensemble.scores(table_for(self.source, self.schema, rows), self.positions[models])
+        rows = self.source.encode(values_for(self.source, self.schema, rows))
+        return np.stack([self.shortcuts[i].scores(rows) for i in self.positions[models]], axis=1)
 
     def model_decisions(self, rows: Matrix) -> np.ndarray:
         return self.ensemble.decisions(table_for(self.source, self.schema, rows), self.positions)

@@ -1,12 +1,12 @@
 """Small copies of the whole situation, on which a solver can measure what a level really achieves."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayes_alpha._util.arrays import Matrix, dense
+from bayes_alpha._util.arrays import Matrix
+from bayes_alpha.tables.common import accepted_values
 from bayes_alpha.tables.schema import Schema
 
 
@@ -73,12 +73,5 @@ class Replay:
 
 def recoded(pair: Pair, old: Schema, new: Schema) -> Pair:
     """The probes as values of another schema of the same features, without those that it refuses."""
-    if new.plain and old.plain and new.layout.names == old.layout.names:
-        return pair
-    values = dense(
-        replace(new, open=frozenset(new.categories)).read(old.table(pair.probes), check=False).values
-    )
-    refused = np.isnan(np.delete(values, sorted(new.missing), axis=1)).any(axis=1)
-    for j in new.categories.keys() - new.open:
-        refused |= values[:, j] >= len(new.categories[j])
-    return pair._replace(probes=values[~refused], labels=pair.labels[~refused])
+    values, accepted = accepted_values(new, old, pair.probes)
+    return pair._replace(probes=values[accepted], labels=pair.labels[accepted])

@@ -34,6 +34,13 @@ def weighted_parts(belief: Mixed) -> list[tuple[float, Belief]]:
     return [(w, part) for w, part in zip(belief.weights.tolist(), belief.components, strict=True) if w > 0]
 
 
+def leaves(belief: Any, weight: float = 1.0) -> list[tuple[float, Any]]:
+    """The parts that are no mixtures themselves, each with its weight in the whole."""
+    if not isinstance(belief, Mixed):
+        return [(weight, belief)]
+    return [found for w, part in weighted_parts(belief) for found in leaves(part, weight * w)]
+
+
 @remembered
 def gaussian_of(belief: Belief) -> Moments | None:
     """The moments, if the belief is exactly Gaussian."""

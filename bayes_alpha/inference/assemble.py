@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from bayes_alpha.beliefs.scales import blend
 from bayes_alpha.beliefs.transformed import TransformedBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.models.fitted import FittedModel
+from bayes_alpha.models.shortcut import shortcut
 from bayes_alpha.models.structure.reading import Reader
 from bayes_alpha.models.surrogate import Surrogate
 from bayes_alpha.tables.asking import Refused
@@ -39,7 +41,9 @@ def black_boxes(
     belief = BlackBoxBelief(FittedEnsemble(fitted), weights, schema, fitted[0].classes)
     if values is None or sparse.issparse(values) or not schema.has_table:
         return belief
-    return replaced(belief, anchors=values[evenly_spaced(len(values), ANCHORS)].astype(float))
+    shortcuts = tuple(takewhile(bool, (shortcut(each, schema, values) for each in fitted)))
+    anchors = values[evenly_spaced(len(values), ANCHORS)].astype(float)
+    return replaced(belief, anchors=anchors, shortcuts=shortcuts if len(shortcuts) == len(fitted) else ())
 
 
 def deciding(surrogate: Surrogate, coefficients: np.ndarray) -> np.ndarray:

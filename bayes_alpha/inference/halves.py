@@ -46,24 +46,43 @@ def splits(labels: np.ndarray, count: int, rng: np.random.Generator) -> Iterator
 
 
 def pairs(
-    split: Split, surrogates: Sequence[Belief], fits: Sequence[Belief], values: Matrix, labels: np.ndarray
+    split: Split,
+    surrogates: Sequence[Belief],
+    fits: Sequence[Belief],
+    values: Matrix,
+    labels: np.ndarray,
+    *,
+    keeps_cells: bool = False,
 ) -> list[Pair]:
-    """A split both ways, from the belief and the plain fit of each half."""
-    probes = _probes(fits[0].schema, values[split.held], labels[split.held])
-    return [Pair(belief, fit, *probes) for belief, fit in zip(surrogates, fits[::-1], strict=True)]
+    """A split both ways, from the belief and the plain fit of each half.
 
-
-def _probes(schema: Schema, values: Matrix, labels: np.ndarray) -> tuple[Matrix, np.ndarray]:
-    """Blends of two unlike rows of one class, so that a saved belief holds no row as it is."""
+    A probe is made of two unlike rows of one class, so that a saved belief holds no row as it is. Their numbers
+    are averaged, which keeps their correlations, unless it `keeps_cells`, as trees need their zeros and codes.
+    """
+    schema, values, labels = fits[0].schema, values[split.held], labels[split.held]
     one, other = np.nonzero((labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool))
     nearest = np.argsort((other - one) % max(len(labels), 1), kind="stable")  # so that all rows take part
-    kinds = np.array([hash(row.tobytes()) for row in dense(values)])
+    kinds = _hashes(values)
     chosen = nearest[kinds[one[nearest]] != kinds[other[nearest]]][:PROBES]
-    return blends(schema, values, one[chosen], other[chosen], 1 / 3), labels[one[chosen]]
+    one, other = one[chosen], other[chosen]
+    probes = blends(schema, values, one, other, 1 / 3)
+    if keeps_cells and not sparse.issparse(values):
+        features = np.arange(schema.size)
+        for group in schema.dummies:
+            features[list(group.columns)] = group.columns[0]
+        crossed = np.where((features + np.arange(len(one))[:, None]) % 3, values[one], values[other])
+        probes = np.where(np.isin(_hashes(crossed), kinds)[:, None], probes, crossed)
+    return [
+        Pair(belief, fit, probes, labels[one]) for belief, fit in zip(surrogates, fits[::-1], strict=True)
+    ]
+
+
+def _hashes(values: Matrix) -> np.ndarray:
+    return np.array([hash(row.tobytes()) for row in dense(values)])
 
 
 def blends(schema: Schema, values: Matrix, one: np.ndarray, other: np.ndarray, share: float) -> Matrix:
-    """Numbers go this `share` of the way, which keeps their correlations. Categories come from the two in turn."""
+    """Numbers go this `share` of the way from one row to the other. Categories come from the two in turn."""
     mixed = (1 - share) * values[one].astype(float) + share * values[other]
     if not sparse.issparse(values):
         groups = [[j] for j in [*schema.categories, *schema.fixed]] + [

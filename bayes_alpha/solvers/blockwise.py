@@ -7,6 +7,7 @@ from scipy import sparse
 
 from bayes_alpha._util.arrays import BLOCK_ELEMENTS, Matrix, blocks, dense
 from bayes_alpha._util.memory import require_memory
+from bayes_alpha._util.progress import tracked_if_long
 from bayes_alpha.beliefs.structure import likeliest, parts_of
 from bayes_alpha.solvers.candidates import Candidates
 from bayes_alpha.solvers.methods import Method, answer
@@ -44,6 +45,8 @@ def solve_blocks(
     goal: Goal | None,
     steps: Matrix,
     unsupported: np.ndarray,
+    *,
+    progressbar: bool,
 ) -> dict[str, Any]:
     """The result's variables, with bounded working memory.
 
@@ -53,10 +56,12 @@ def solve_blocks(
     elements = BLOCK_ELEMENTS // (2 * levels)
     if method.name == "closed form":
         elements = max(IN_CACHE, min(FEWEST_ROWS * k, BLOCK_ELEMENTS))
+    if method.rows:
+        elements = min(elements, method.rows * k)
     every = list(blocks(n, k, elements)) or [slice(0, 0)]
     out: dict[str, Any] = {}
     stored: list[sparse.csr_array] = []
-    for rows in every:
+    for rows in tracked_if_long(every, len(every), "Solving", shown=progressbar):
         block = _row_block(
             request, values[rows], goal and goal.take(rows), None if steps is None else steps[rows]
         )

@@ -48,7 +48,7 @@ def solve_lazily(
             piece,
             layout,
             {name: parts[i] for name, parts in split.items()},
-            shared | options,
+            shared | options | {"progressbar": False},
         )
         for i, piece in enumerate(pieces)
     ]

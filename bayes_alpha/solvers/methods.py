@@ -9,17 +9,22 @@ import numpy as np
 
 from bayes_alpha.beliefs.structure import draws_of, gaussian_of
 from bayes_alpha.solvers.candidates import Candidates, better, take
+from bayes_alpha.solvers.guides import guide_for
 from bayes_alpha.solvers.request import Request, RowBlock
 from bayes_alpha.solvers.search.moves.parts import has_moves
 from bayes_alpha.solvers.verify import verify
 
 
 class Method(NamedTuple):
-    """`propose` gives candidates over (row, level), with their `intensity` and with what is `proven`."""
+    """`propose` gives candidates over (row, level), with their `intensity` and with what is `proven`.
+
+    A slow method takes at most so many `rows` at a time, so that its progress can be shown, and stopped.
+    """
 
     name: str
     applies: Callable[[Request], bool]
     propose: Callable[[Request, RowBlock], Candidates]
+    rows: int | None = None
 
 
 def _is_straight_ray(request: Request) -> bool:
@@ -47,8 +52,10 @@ METHODS = (
     Method("scan", lambda r: not r.is_optimal, _in("ray.scan", "propose")),
     Method("cone program", lambda r: _is_gaussian(r) and not r.feasible.is_discrete, _in("cone", "propose")),
     Method("branch and bound", _is_gaussian, _in("cone", "propose")),
-    Method("move search", lambda r: has_moves(r.belief), _in("search.moves.propose", "propose")),
+    Method("move search", lambda r: has_moves(r.belief), _in("search.moves.propose", "propose"), 128),
+    Method("newton", _in("search.newton", "applies"), _in("search.newton", "propose")),
     Method("gaussian path", _in("search.propose", "has_gaussian_path"), _in("search.propose", "propose")),
+    Method("local search", lambda r: guide_for(r.belief).is_opaque, _in("search.propose", "propose"), 32),
     Method("local search", lambda _: True, _in("search.propose", "propose")),
 )
 

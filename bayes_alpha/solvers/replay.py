@@ -17,6 +17,7 @@ from bayes_alpha.solvers.gaussian.reduced import DENSE_LIMIT
 from bayes_alpha.solvers.judging import highest_level
 from bayes_alpha.solvers.methods import answer, method_for
 from bayes_alpha.solvers.request import Request, RowBlock
+from bayes_alpha.solvers.search.moves.parts import has_moves
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.layout import Layout
 
@@ -103,7 +104,7 @@ def _flips(pair: Pair, settings: Settings, levels: np.ndarray) -> np.ndarray:
         other = (labels + 1 + np.arange(len(labels)) % (classes - 1)) % classes
         goal = Goal(other if settings.targeted else labels, settings.targeted)
         block = RowBlock(schema.encode(values), goal, schema.missing_cells(values))
-        start = np.clip(block.X, feasible.lower, feasible.upper)
+        start = feasible.nearest(block.X, feasible.lower, feasible.upper)
         start = start if block.missing is None else np.where(block.missing, block.X, start)
         found = answer(method_for(request), request, RowBlock(start, goal, block.missing))
         row, level = np.nonzero(np.isfinite(found.distance) & (found.points != start[:, None]).any(axis=2))
@@ -118,6 +119,8 @@ def _quick(feasible: FeasibleSet, belief: Belief) -> FeasibleSet:
     Among thousands of columns a sparse step keeps to the strongest, and any other is Euclidean and unbounded.
     """
     none, moments = np.zeros_like(feasible.integer), gaussian_of(belief)
+    if has_moves(belief):
+        return feasible
     if feasible.movable.sum() <= DENSE_LIMIT or moments is None:
         return replace(feasible, integer=none)
     if feasible.norm == 1 or feasible.integer[feasible.movable].all():

@@ -73,7 +73,7 @@ def solve(
     confidence : float, optional
         With 0.9, nine training sets in ten give at least α. Without it, α is their average.
     progressbar : bool
-        Whether to show progress if that check is long.
+        Whether to show progress if that check or the search is long.
 
     Returns
     -------
@@ -125,7 +125,9 @@ def solve(
         request = Request(belief, feasible, np.where(nominal < 1, nominal, levels), kind, rows.layout, points)
         method = method_for(request)
         steps = _read_direction(belief, rows, direction) if kind == "given" else None
-        variables = solve_blocks(method, request, rows.values, goal, steps, nominal == 1)
+        variables = solve_blocks(
+            method, request, rows.values, goal, steps, nominal == 1, progressbar=progressbar
+        )
     attrs = {"direction": kind, "norm": float(norm), "method": method.name}
     return dataset(variables | {"nominal_alpha": nominal}, rows, levels, list(parts_of(belief)), attrs)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bayes_alpha._util.arrays import Matrix
+from bayes_alpha._util.arrays import Matrix, dense
 from bayes_alpha.tables.affine import affine_map, with_intercept
 from bayes_alpha.tables.schema import Schema
 
@@ -63,6 +63,17 @@ def translation(new: Schema, old: Schema) -> sparse.csr_array | None:
     matrix = affine_map(new, partial(reencoded, old), np.zeros((1, new.size)))
     assert matrix is not None
     return with_intercept(matrix)
+
+
+def accepted_values(new: Schema, old: Schema, values: Matrix) -> tuple[Matrix, np.ndarray]:
+    """Values of one schema as those of another, and which of the rows that one accepts."""
+    if new.plain and old.plain and new.layout.names == old.layout.names:
+        return values, np.ones(values.shape[0], dtype=bool)
+    values = dense(replace(new, open=frozenset(new.categories)).read(old.table(values), check=False).values)
+    refused = np.isnan(np.delete(values, sorted(new.missing), axis=1)).any(axis=1)
+    for j in new.categories.keys() - new.open:
+        refused |= values[:, j] >= len(new.categories[j])
+    return values, ~refused
 
 
 def values_for(source: Schema, schema: Schema, rows: Matrix) -> Matrix:

@@ -154,4 +154,4 @@ def _pairs(refitter: Refitter, ratio: float, draws: int, seed: int) -> Iterator[
             fits.append(refitter.belief(refits[:1], half, rng))
             beliefs.append(refitter.belief(refits[1:], half, rng))
         else:
-            yield from pairs(split, beliefs, fits, refitter.reader.values, source.codes)
+            yield from pairs(split, beliefs, fits, refitter.reader.values, source.codes, keeps_cells=True)

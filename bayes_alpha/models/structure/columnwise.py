@@ -11,6 +11,7 @@ from bayes_alpha.tables.schema import Schema
 
 # Knots at quantiles meet every bin of a scorecard, and others serve the tails, and where a logarithm is steep.
 QUANTILES, ACROSS = 48, np.r_[np.linspace(0, 1, 32), np.geomspace(1e-4, 0.03, 10)]
+BESIDE = 1e-6  # of the range
 OUTSIDE = np.geomspace(0.01, FAR, 18)  # of the range; between them a line is within 6% of a logarithm's rise
 ANYWHERE = np.geomspace(1e-6, 1e12, 37)  # where no table says what is usual
 SECTIONS, ROUNDS = 64, 4  # after the training values, these narrow a crossing to 10⁻⁷ of their gap
@@ -28,7 +29,9 @@ def knots_of(schema: Schema, values: np.ndarray) -> list[np.ndarray]:
             knots = cells[:1] if j in schema.fixed else np.arange(2.0)
         else:
             low, high, span = cells[0], cells[-1], np.ptp(cells) or 1.0
-            inside = cells[evenly_spaced(len(cells), QUANTILES)], low + (high - low) * ACROSS
+            quantiles = cells[evenly_spaced(len(cells), QUANTILES)]
+            common = quantiles[1:][np.diff(quantiles) == 0]  # a bin beside such a value may be very narrow
+            inside = quantiles, low + (high - low) * ACROSS, common - BESIDE * span, common + BESIDE * span
             outside = span * (OUTSIDE if schema.has_table else ANYWHERE)
             knots = np.concatenate([low - outside, *inside, high + outside])
             knots = knots if schema.domain is None else np.clip(knots, *schema.domain[:, j])

@@ -16,6 +16,7 @@ from bayes_alpha.solvers.guides import Guide, guide_for
 from bayes_alpha.solvers.judging import Judge
 from bayes_alpha.solvers.request import RowBlock
 from bayes_alpha.solvers.rescale import rescale_to_level
+from bayes_alpha.solvers.search.anchors import nearest_anchors
 from bayes_alpha.solvers.search.restarts import other_seeds, switched_starts
 from bayes_alpha.solvers.search.walk import walk
 
@@ -64,6 +65,7 @@ class LocalSearch:
         feasible, block, found = self.feasible, self.block, self.found
         # A walk can end further away than the plain projection, which an optimal step must not.
         self._offer(np.arange(len(inside)), inside + projected)
+        self._offer(*nearest_anchors(self.judge, block, feasible, self.alpha, inside))
         seeds = np.where(np.isfinite(found.distance[:, None]), found.points, inside + projected)
         stationary = self._stationary()
         for at, start, seed in switched_starts(self.guide, block, feasible, inside, seeds):
@@ -101,6 +103,8 @@ class LocalSearch:
 
     def _offer(self, at: np.ndarray, points: np.ndarray) -> None:
         """Offer each step at the length at which the judge first gives it its level."""
+        if not len(at):
+            return
         feasible, block, alpha = self.feasible, self.block.take(at), self.alpha[at]
         draws = draws_of(self.judge.beliefs[0]) if len(self.judge.beliefs) == 1 else None
         if draws is None or feasible.limited or feasible.switches:

@@ -99,17 +99,28 @@ def switched_starts(
         yield at, start, seeds[at]
         if not feasible.switches:
             return
-        some = block.take(at)
-        margin = guide.tangent(start, some.goal, NO_STEPS)[0]
-        best, gains = start.copy(), np.zeros(len(at))
-        for switch in feasible.switches:
-            free = (start[:, switch.owned] == some.X[:, switch.owned]).all(axis=1)
-            if some.missing is not None:
-                free &= ~some.missing[:, switch.owned].any(axis=1)
-            for column in switch.columns:
-                trial = start.copy()
-                trial[:, switch.owned] = switch.owned == column
-                gain = (guide.tangent(trial, some.goal, NO_STEPS)[0] - margin) / max(switch.cost, 1e-9)
-                better = free & (gain > gains) & (feasible.distance(some.X, trial) <= feasible.budget)
-                best[better], gains[better] = trial[better], gain[better]
-        at, start = at[gains > 0], best[gains > 0]
+        start, gains = _best_switch(guide, block.take(at), feasible, start)
+        at, start = at[gains > 0], start[gains > 0]
+
+
+def _best_switch(
+    guide: Guide, block: RowBlock, feasible: FeasibleSet, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each point after one more switch, and what that gains for its price. All are asked for together."""
+    options = [(switch, column) for switch in feasible.switches for column in switch.columns.tolist()]
+    prices = np.maximum([switch.cost for switch, _ in options], 1e-9)
+    best, gains = start.copy(), np.zeros(len(start))
+    for some in blocks(len(start), (1 + len(options)) * start.shape[1]):
+        rows, here = block.take(some), start[some]
+        trials = np.tile(here, (1 + len(options), 1, 1))
+        for trial, (switch, column) in zip(trials[1:], options, strict=True):
+            free = (here[:, switch.owned] == rows.X[:, switch.owned]).all(axis=1)
+            if rows.missing is not None:
+                free &= ~rows.missing[:, switch.owned].any(axis=1)
+            trial[np.ix_(free, switch.owned)] = switch.owned == column
+            trial[:] = np.where(feasible.distance(rows.X, trial)[:, None] <= feasible.budget, trial, here)
+        goal = rows.goal.take(np.tile(np.arange(len(here)), len(trials)))
+        margins = guide.tangent(np.concatenate(trials), goal, NO_STEPS)[0].reshape(len(trials), -1)
+        ratios = (margins[1:] - margins[0]) / prices[:, None] * (trials[1:] != here).any(axis=2)
+        best[some], gains[some] = trials[1 + ratios.argmax(axis=0), np.arange(len(here))], ratios.max(axis=0)
+    return best, gains

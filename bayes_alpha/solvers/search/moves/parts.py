@@ -1,6 +1,6 @@
 """Any belief whose structure is known, as parts that the search treats alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.frozen import remembered
 from bayes_alpha.beliefs.pooling import Pooling
-from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Mixed, Structured, Transformed
-from bayes_alpha.beliefs.structure import weighted_parts
+from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Structured, Transformed
+from bayes_alpha.beliefs.structure import leaves
 from bayes_alpha.models.structure.additive import Additive
 from bayes_alpha.models.structure.records import Structure
 from bayes_alpha.solvers.judging import guiding_and_held_out
@@ -35,16 +35,8 @@ class Part(NamedTuple):
 @remembered
 def has_moves(belief: Belief) -> bool:
     """Whether every part's structure is known, and some part is more than linear."""
-    leaves = [leaf for _, leaf in _leaves(belief)]
-    return all(map(_is_known, leaves)) and any(isinstance(leaf, Structured | Transformed) for leaf in leaves)
-
-
-def _leaves(belief: Any, weight: float = 1.0) -> Iterator[tuple[float, Any]]:
-    if not isinstance(belief, Mixed):
-        yield weight, belief
-        return
-    for w, part in weighted_parts(belief):
-        yield from _leaves(part, weight * w)
+    parts = [leaf for _, leaf in leaves(belief)]
+    return all(map(_is_known, parts)) and any(isinstance(leaf, Structured | Transformed) for leaf in parts)
 
 
 def _is_known(leaf: Any) -> bool:
@@ -62,8 +54,8 @@ def _is_known(leaf: Any) -> bool:
 
 def parts_of_search(belief: Belief) -> list[Part]:
     parts = []
-    guiding, held_out = (_leaves(each) for each in guiding_and_held_out(belief))
-    for (w, whole), (_, one), (_, other) in zip(_leaves(belief), guiding, held_out, strict=True):
+    guiding, held_out = (leaves(each) for each in guiding_and_held_out(belief))
+    for (w, whole), (_, one), (_, other) in zip(leaves(belief), guiding, held_out, strict=True):
         part = _part(whole)
         shares = np.tile(part.shares, (3, 1))
         if one is not other:  # each is a run of the models
