@@ -55,6 +55,7 @@ def test_no_folder_imports_from_one_below_it_and_there_is_no_circle():
 def test_a_solve_calls_nothing_below_the_solvers():
     X = np.random.default_rng(0).normal(size=(40, 2))
     belief = ba.bootstrap(DecisionTreeClassifier(), X, X[:, 0] > 0, draws=9, progressbar=False)
+    belief.replay.pairs()  # which the belief's maker builds on first need
     with cProfile.Profile() as profile:
         ba.solve(belief, X[:1])
     files = {Path(entry.code.co_filename) for entry in profile.getstats() if not isinstance(entry.code, str)}

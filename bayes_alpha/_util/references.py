@@ -1,7 +1,7 @@
 """Handing nested named tuples from one compiled function to another by address.
 
-Numba passes each word of each array in a tuple as an argument of its own, which for sixty arrays takes most of
-the time both to compile and to call.
+Numba passes each word of each array in a tuple as an argument of its own, which for sixty arrays takes most
+of the time both to compile and to call.
 """
 
 from typing import Any
@@ -36,7 +36,7 @@ class _Model(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, kind: Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:  # type: ignore[override]
         return kind.field(name)
 
 
@@ -46,11 +46,13 @@ def _read(context: Any, builder: Any, kind: Reference, address: Any, name: str) 
     return place if isinstance(kind.field(name), Reference) else builder.load(place)
 
 
-@intrinsic
-def by_address(_: Any, record: Any) -> Any:
-    """Stands for a named tuple in `inner` functions, for as long as the caller runs and something holds it."""
+def _by_address(_: Any, record: Any) -> Any:
+    """Stands for a named tuple in `inner` functions, while the caller runs and something holds it."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
     return Reference(record)(record), lower
+
+
+by_address: Any = intrinsic(_by_address)

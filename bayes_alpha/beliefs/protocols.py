@@ -110,7 +110,7 @@ class Mixed(Composite, Protocol, metaclass=_ByClass):
 
 @runtime_checkable
 class Transformed(Composite, Protocol, metaclass=_ByClass):
-    """A composite with one component, which is over other columns. These may be `additive` in the raw ones."""
+    """A composite with one component, which is over other columns, perhaps `additive` in the raw ones."""
 
     source: Schema
     additive: Additive | None

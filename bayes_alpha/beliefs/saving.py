@@ -57,7 +57,7 @@ def _stored(belief: Any) -> tuple[dict[str, Any], dict[str, Any]]:
             )
     if not isinstance(belief, Storable):
         raise TypeError(
-            f"{belief!r} holds models whose structure is not known, which netCDF cannot store. Use joblib.dump for it."
+            f"{belief!r} holds Python objects, which netCDF cannot store. Use joblib.dump for it."
         )
     return belief.stored()
 

@@ -56,8 +56,9 @@ def pairs(
 ) -> list[Pair]:
     """A split both ways, from the belief and the plain fit of each half.
 
-    A probe is made of two unlike rows of one class, so that a saved belief holds no row as it is. Their numbers
-    are averaged, which keeps their correlations, unless it `keeps_cells`, as trees need their zeros and codes.
+    A probe is made of two unlike rows of one class, so that a saved belief holds no row as it is. Their
+    numbers are averaged, which keeps their correlations, unless it `keeps_cells`, as trees need their zeros
+    and codes.
     """
     schema, values, labels = fits[0].schema, values[split.held], labels[split.held]
     one, other = np.nonzero((labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool))

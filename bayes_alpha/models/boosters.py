@@ -53,6 +53,11 @@ def categories(model: Any) -> dict[int, list]:
     told: list[list] = []
     if positions and library(model) == "lightgbm":
         told = getattr(model, "booster_", model).pandas_categorical or []
+    if positions and library(model) == "xgboost":
+        names = (model if _is_native_xgboost(model) else model.get_booster()).get_categories(
+            export_to_arrow=True
+        )
+        told = [] if names.empty() else [own.to_pylist() for _, own in names.to_arrow() if own is not None]
     return {j: told[i] if len(told) == len(positions) else [] for i, j in enumerate(sorted(positions))}
 
 

@@ -22,7 +22,10 @@ from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.layout import Layout
 
 GRID, STEPS = 0.5, 6  # levels are tried at z = GRID · 0, ±1, …, up to this many steps beyond the one asked
-DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS = 1.25, 1.5, 3  # the same for a dear replay, whose first two mostly do
+# Dear pairs are tried at fewer levels, of which the first two mostly do. They are few and rough, and what
+# they say is about as far from the truth as what is usual for such beliefs.
+DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS, DEAR_WEIGHT = 1.25, 1.5, 3, 0.5
+SLOPE = 0.7  # of the achieved z-score in the one that is asked, where only one level has answers
 FEWEST_SOLVED = 30  # probes; fewer cannot tell a rate of 0.8 from 0.9
 # Halves that are rougher than the whole overstate its shortfall: taken in full, 0.90 gets up to 0.97.
 CARRIED, ROUGH_STEPS = 0.4, 3
@@ -45,27 +48,36 @@ def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
         return asked
     # A budget changes no step, and would only leave fewer probes to count.
     settings = settings._replace(feasible=replace(settings.feasible, budget=np.inf))
+    if replay.usual_excess is not None:
+        usual = asked + replay.usual_excess
+        needed = _roughly_needed(replay, settings, asked)
+        return usual if np.isnan(needed) else usual + DEAR_WEIGHT * (max(needed, asked) - usual)
     if replay.carries_over:
-        return _needed(replay, settings, asked, DEAR_STEPS if replay.is_dear else STEPS)
+        return _needed(replay, settings, asked, STEPS)
     steps = STEPS if settings.feasible.norm == 1 else ROUGH_STEPS  # the choice of one feature can cost more
     return asked + CARRIED * min(_needed(replay, settings, asked, steps + 1) - asked, GRID * steps)
 
 
 def _needed(replay: Replay, settings: Settings, asked: float, steps: int) -> float:
     """The least z ≥ `asked` at which the pairs achieve that; infinite if they solve probes but never do."""
-    origin, grid = _grid(replay)
-    first = int((asked - origin) // grid)
+    first = int(asked // GRID)
     for step in range(first, first + steps):
         low, high = _rates(replay, settings, step)
         if np.isnan(high):  # the halves run out of answers, and say only whether the last level was short
-            return max(asked, origin + grid * (step + (low < asked)))
+            return max(asked, GRID * (step + (low < asked)))
         if high >= asked:
-            return max(asked, origin + grid * (step + ((asked - low) / (high - low) if low < asked else 0)))
+            return max(asked, GRID * (step + ((asked - low) / (high - low) if low < asked else 0)))
     return np.inf
 
 
-def _grid(replay: Replay) -> tuple[float, float]:
-    return (DEAR_ORIGIN, DEAR_GRID) if replay.is_dear else (0.0, GRID)
+def _roughly_needed(replay: Replay, settings: Settings, asked: float) -> float:
+    """The same for dear pairs; NaN if they solve too few probes to tell."""
+    for step in range(DEAR_STEPS):
+        low, high = _rates(replay, settings, step)
+        if not high < asked:
+            slope = (high - low) / DEAR_GRID if low < asked <= high else SLOPE
+            return DEAR_ORIGIN + DEAR_GRID * step + (asked - low) / slope
+    return np.inf
 
 
 def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
@@ -74,19 +86,20 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
     # Always in the same twos, since a search's answer at one level may depend on the levels beside it.
     for steps in sorted({(each - each % 2, each - each % 2 + 1) for each in {step, step + 1} - known.keys()}):
         watch = partial(tracked_if_long, total=replay.count, shown=settings.progressbar)
-        pairs, levels = (
+        pairs, is_dear = (
             replay.pairs(partial(watch, description="Fitting halves")),
-            ndtr(np.polyval(_grid(replay)[::-1], steps)),
+            replay.usual_excess is not None,
         )
+        levels = ndtr(DEAR_ORIGIN + DEAR_GRID * np.array(steps) if is_dear else GRID * np.array(steps))
         counts = [_flips(pair, settings, levels) for pair in watch(pairs, description="Replaying")]
         flipped, solved = np.reshape(counts, (-1, 2, 2)).swapaxes(0, 1)
         total = np.maximum(solved.sum(axis=0), 1)
         rates = flipped.sum(axis=0) / total
-        if (
-            replay.trusts_euclidean
-        ):  # such a belief is seldom short, and chance alone would lengthen its steps
+        if replay.trusts_euclidean:
+            # Such a belief is seldom short, and chance alone would lengthen its steps.
             rates += np.linalg.norm(flipped - rates * solved, axis=0) / total
-        scores = np.where(total < FEWEST_SOLVED, np.nan, ndtri(np.clip(rates, 1e-12, 1 - 1e-12)))
+        least = 0.5 / total if is_dear else 1e-12  # between far levels, a line to "all flipped" is too steep
+        scores = np.where(total < FEWEST_SOLVED, np.nan, ndtri(np.clip(rates, least, 1 - least)))
         known |= zip(steps, scores.tolist(), strict=True)
     return [known[step], known[step + 1]]
 
@@ -114,7 +127,7 @@ def _flips(pair: Pair, settings: Settings, levels: np.ndarray) -> np.ndarray:
 
 
 def _quick(feasible: FeasibleSet, belief: Belief) -> FeasibleSet:
-    """Without whole numbers, since rounding only adds to a step's probability and would cost a search.
+    """Without whole numbers where they would cost a search, since rounding only adds to a linear score.
 
     Among thousands of columns a sparse step keeps to the strongest, and any other is Euclidean and unbounded.
     """

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.svm import SVC
 
 import bayes_alpha as ba
 from bayes_alpha.beliefs.covariance import Covariance
@@ -81,10 +81,8 @@ def test_a_black_box_is_refused_and_leaves_the_file_whole(tmp_path):
     labels, path = [0, 1, 0, 1, 1], tmp_path / "belief.nc"
     linear = ba.from_models([LogisticRegression().fit(X, labels)])
     linear.to_netcdf(path)
-    with pytest.raises(TypeError, match="not linear"):
-        ba.mixture(
-            {"linear": linear, "tree": ba.from_models([DecisionTreeClassifier().fit(X, labels)])}
-        ).to_netcdf(path)
+    with pytest.raises(TypeError, match=r"joblib\.dump"):
+        ba.mixture({"linear": linear, "kernel": ba.from_models([SVC().fit(X, labels)])}).to_netcdf(path)
     np.testing.assert_array_equal(ba.load_belief(path).draws, linear.draws)
 
 

@@ -70,10 +70,10 @@ def test_a_hyperprior_widens_the_belief_and_repeats_exactly():
         (make_pipeline(FunctionTransformer(lambda X: np.log(X + 6)), LogisticRegression()), y, 0.7),
     ],
 )
-def test_other_refits_are_black_boxes_whose_votes_are_reported(estimator, labels, threshold):
+def test_other_refits_are_read_and_their_probability_is_reported(estimator, labels, threshold):
     belief = ba.bootstrap(estimator, X, labels, draws=10, threshold=threshold, **QUIET)
     result = ba.solve(belief, X[:6], alpha=0.8)
-    assert "black box" in ba.diagnose(belief).method
+    assert "structure" in ba.diagnose(belief).method
     assert (result.status == "solved").sum() >= 4
     start = belief.classes[(belief.probability(X[:6], target=belief.classes[1]).values > 0.5) * 1]
     assert (belief.probability(result.x_adv, start).fillna(1) >= 0.8).all()

@@ -68,10 +68,12 @@ class Case:
         central, table = np.flatnonzero(X.u.abs() < 1)[:QUERIES], zoo.TABLES[self.table](X)
         return table.iloc[central] if isinstance(table, pd.DataFrame) else table[central]
 
-    def solved(self, belief, alpha):
+    def solved(self, belief, alpha, **options):
         """The result for the rows that have a point, those points as the user gets them, and their labels."""
         allowed = ba.Constraints(switch_cost=0.5) if self.seed % 2 else None
-        result = ba.solve(belief, self.rows, self.before, alpha=alpha, scale="std", constraints=allowed)
+        result = ba.solve(
+            belief, self.rows, self.before, alpha=alpha, scale="std", constraints=allowed, **options
+        )
         kept, points = result.status.values[:, 0] != "unreachable", ba.to_frame(result)
         assert kept.any()
         points = points.to_numpy() if isinstance(self.rows, np.ndarray) else points
@@ -128,11 +130,11 @@ def test_refits_flip_as_reported_or_are_refused(name, draw):
         assert is_ours(caught.value)
         return
     belief = ba.bootstrap(case.estimator(), case.X, case.y, threshold=case.kind.threshold, **options)
-    result, points, before = case.solved(belief, 0.75)
+    # Refits are corrected or pooled, so that the probability is not their share of votes.
+    result, points, before = case.solved(belief, 0.75, calibrate=belief.reference is not None)
+    np.testing.assert_allclose(belief.probability(points, before), result.probability, atol=1e-9)
+    same = belief.probability(case.X, zoo.decisions(case.kind, case.models[0], case.X))
+    assert same.mean() < 0.5
     if "black boxes" in ba.diagnose(belief).method:
-        refits = [fitted.model for fitted in belief.ensemble.fitted]
-        np.testing.assert_allclose(case.flips(refits, points, before), result.probability, atol=1e-9)
-    else:  # linear draws are corrected, and so are not the refits themselves
-        np.testing.assert_allclose(belief.probability(points, before), result.probability, atol=1e-9)
-        same = belief.probability(case.X, zoo.decisions(case.kind, case.models[0], case.X))
-        assert same.mean() < 0.5
+        read = [getattr(each.model, "model", each.model) for each in belief.ensemble.fitted]
+        assert case.flips(read, points, before).mean() > 0.6

@@ -235,8 +235,6 @@ def test_the_refits_and_not_the_template_choose_the_route(kernels, route):
     for template in "linear", "rbf":
         belief = ba.bootstrap(SVC(kernel=template), X, y, hyperprior={"kernel": kernels}, draws=12, **QUIET)
         assert route in ba.diagnose(belief).method
-        if route == "black boxes":
-            assert "resample of a resample" in ba.diagnose(belief).method
 
 
 def broken(rows):

@@ -35,7 +35,7 @@ def margin(model, rows):
 
 
 class Program:
-    """A variable says whether a feature is at or above each threshold, and another which leaves are reached."""
+    """Its variables say which thresholds the features have passed, and which leaves are reached."""
 
     def __init__(self, model):
         self.model, self.trees = model, trees_of(model)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 import bayes_alpha as ba
@@ -17,6 +18,7 @@ GAUSSIAN, DRAWS, MIXTURE = (
     case(RNG, 3)[0] for case in (problems.gaussian_case, problems.draws_case, problems.mixture_case)
 )
 TREE = ba.from_models(DecisionTreeClassifier(random_state=0).fit(X, [0, 1, 0, 1, 1]))
+KERNEL = ba.from_models(SVC().fit(X, [0, 1, 0, 1, 1]))
 WHOLE = {"constraints": ba.Constraints(integer=True)}
 
 
@@ -30,7 +32,8 @@ WHOLE = {"constraints": ba.Constraints(integer=True)}
         (GAUSSIAN, {}, "cone program", True),
         (GAUSSIAN, WHOLE, "branch and bound", None),
         (DRAWS, {}, "gaussian path", False),
-        (TREE, {}, "local search", False),
+        (TREE, {}, "move search", True),
+        (KERNEL, {}, "local search", False),
     ],
 )
 def test_a_result_names_its_method_and_what_is_proven(belief, options, method, proven):

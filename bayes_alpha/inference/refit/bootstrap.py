@@ -85,7 +85,7 @@ def bootstrap(
     ):
         return belief
 
-    options = {"n_jobs": n_jobs, "progressbar": progressbar}
+    options: dict[str, Any] = {"n_jobs": n_jobs, "progressbar": progressbar}
     return nonlinear_refits(source, template, model, hyperprior, draws, size, rng, **options)
 
 

@@ -1,10 +1,10 @@
-"""A belief from a few refits of a model that is not linear: their margins' mean and spread, point by point."""
+"""A belief from a few refits of a model that is not linear: their margins' mean and spread."""
 
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -21,21 +21,32 @@ from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.beliefs.structured import StructuredBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.inference.assemble import black_boxes
-from bayes_alpha.inference.halves import FEWER_SPLITS, blends, pairs, splits
+from bayes_alpha.inference.halves import FEWER_SPLITS, PROBES, blends, pairs, splits
 from bayes_alpha.inference.refit.refits import Plan, Template
 from bayes_alpha.inference.refit.resampler import Resampler, sample_parameters
 from bayes_alpha.models.fitted import FittedModel, decide
 from bayes_alpha.models.predictors import Labelled
 from bayes_alpha.models.reading import read_model
-from bayes_alpha.models.refitting import unfitted_copy
 from bayes_alpha.models.structure.reading import Reader
+from bayes_alpha.models.structure.records import Structure
 from bayes_alpha.tables.probes import CHECKED_ROWS
 from bayes_alpha.tables.rows import take_rows
 
-DRAWS, LOCAL_SHARE = 16, 0.2  # three times the refits shorten a step by about 1%
-# Where a score takes few values, as a single tree's does, its variance is all a matter of place.
-COARSE_DRAWS, COARSE_SHARE = 100, 1.0
-FEW_VALUES = 0.25  # of the rows
+
+class Recipe(NamedTuple):
+    """For a kind of model: how many refits, the local share of `Pooling`, and `Replay.usual_excess`."""
+
+    draws: int
+    local_share: float
+    usual_excess: float
+
+
+# Three times as many refits shorten a step by about 1%. A search gains more from the accidents of thresholds
+# than from those of a smooth score.
+STEPWISE, SMOOTH = Recipe(16, 0.2, 1.3), Recipe(16, 0.2, 0.5)
+# A score that takes few values, as a single tree's does, has no usual variance, and few refits often all
+# agree.
+COARSE, FEW_VALUES = Recipe(100, 1.0, 0.5), 20
 
 
 def nonlinear_refits(
@@ -51,43 +62,47 @@ def nonlinear_refits(
     progressbar: bool,
 ) -> Belief:
     """`model` is the estimator fitted on all rows, and each refit has `size` rows."""
-    fitted, reader = (
-        read_model(model, source.threshold, source.table),
-        Reader(template.schema, template.values),
-    )
-    some = take_rows(source.table, evenly_spaced(source.size, CHECKED_ROWS))
-    scores, is_read = fitted.scores(some), reader.structure(fitted) is not None
-    by_labels = not is_read and bool((decide(scores) != fitted.decisions(some)).any())
-    is_coarse = by_labels or len(np.unique(scores, axis=0)) < FEW_VALUES * len(scores)
-    usual_draws, local_share = (COARSE_DRAWS, COARSE_SHARE) if is_coarse else (DRAWS, LOCAL_SHARE)
-    draws = draws or usual_draws
     # The replay is built on first need, from what the user gave now.
-    kept = replace(
-        source, estimator=unfitted_copy(source.estimator), table=source.table.copy(), y=source.y.copy()
+    source, reader = source.copy(), Reader(template.schema, template.values.copy())
+    fitted = read_model(model, source.threshold, source.table)
+    structure, some = (
+        reader.structure(fitted),
+        take_rows(source.table, evenly_spaced(source.size, CHECKED_ROWS)),
     )
+    scores = fitted.scores(some)
+    by_labels = structure is None and bool((decide(scores) != fitted.decisions(some)).any())
+    recipe = COARSE if by_labels else _recipe(structure, scores)
     refitter = Refitter(
-        kept,
-        replace(reader, values=reader.values.copy()),
+        source,
+        reader,
         template.classes,
         copy.deepcopy(hyperprior),
-        is_read,
+        structure is not None,
         by_labels,
-        local_share,
+        recipe,
         n_jobs,
     )
-    plans = refitter.resamples(np.arange(source.size), size, draws, rng)
-    if (refits := refitter.run(plans, progressbar=progressbar)) is None:
-        refits = (refitter := replace(refitter, reads=False)).run(plans, progressbar=progressbar)
-    assert refits is not None
-    kind = "refits, by their structure" if refitter.reads else "black boxes"
+    draws, everything = draws or recipe.draws, np.arange(source.size)
+    plans = refitter.resamples(everything, size, draws, rng)
+    while (refits := refitter.run(plans, progressbar=progressbar)) is None:
+        refitter = replace(refitter, reads=False)
     halved = partial(
-        _pairs, refitter, size / source.size, max(min(draws, usual_draws) // 2, 2), new_seed(rng)
+        _pairs, refitter, size / source.size, max(min(draws, recipe.draws) // 2, 2), new_seed(rng)
     )
+    kind = "refits, by their structure" if refitter.reads else "black boxes"
     return replaced(
-        refitter.belief(refits, np.arange(source.size), rng),
+        refitter.belief(refits, everything, rng),
         record=Diagnostics(f"Bootstrap of {draws} {kind}"),
-        replay=Replay(halved, 2 * FEWER_SPLITS, carries_over=True, is_dear=True),
+        replay=Replay(halved, 2 * FEWER_SPLITS, usual_excess=recipe.usual_excess),
     )
+
+
+def _recipe(structure: Structure | None, scores: np.ndarray) -> Recipe:
+    if len(np.unique(scores, axis=0)) <= min(FEW_VALUES, len(scores) // 2):
+        return COARSE
+    if structure is None or not structure.is_stepwise:
+        return SMOOTH
+    return COARSE if len(structure.forest.roots) == 1 else STEPWISE
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +118,7 @@ class Refitter:
     hyperprior: Any
     reads: bool
     by_labels: bool
-    local_share: float
+    recipe: Recipe
     n_jobs: int | None
 
     def resamples(self, rows: np.ndarray, size: int, count: int, rng: np.random.Generator) -> list[Plan]:
@@ -138,20 +153,23 @@ class Refitter:
         one, other = rng.choice(rows, (2, 20 * CHECKED_ROWS))
         at = np.argsort(self.source.codes[one] == self.source.codes[other], kind="stable")[:CHECKED_ROWS]
         probes = schema.encode(blends(schema, values, one[at], other[at], 0.5))
-        pooling = Pooling.of(belief.model_scores(probes, np.arange(len(refits))), self.local_share)
+        pooling = Pooling.of(belief.model_scores(probes, np.arange(len(refits))), self.recipe.local_share)
         return replaced(belief, model_weights=replace(weights, pooling=pooling))
 
 
 def _pairs(refitter: Refitter, ratio: float, draws: int, seed: int) -> Iterator[Pair]:
-    rng, source = np.random.default_rng(seed), refitter.source
+    """A split is left out if some refit of it cannot be read."""
+    rng, source, values = np.random.default_rng(seed), refitter.source, refitter.reader.values
     for split in splits(source.codes, FEWER_SPLITS, rng):
         beliefs, fits = [], []
         for half in split.halves:
             size = max(round(ratio * len(half)), len(refitter.classes))
-            own = source.resized(half, size, rng), *refitter.resamples(half, size, 1, rng)[0][1:]
-            if (refits := refitter.run([own, *refitter.resamples(half, size, draws, rng)])) is None:
+            (_, parameters, own), *plans = refitter.resamples(half, size, 1 + draws, rng)
+            if (refits := refitter.run([(source.resized(half, size, rng), parameters, own), *plans])) is None:
                 break
             fits.append(refitter.belief(refits[:1], half, rng))
             beliefs.append(refitter.belief(refits[1:], half, rng))
         else:
-            yield from pairs(split, beliefs, fits, refitter.reader.values, source.codes, keeps_cells=True)
+            most = PROBES if refitter.reads else PROBES // 2  # a black box's walk is a hundred times dearer
+            for pair in pairs(split, beliefs, fits, values, source.codes, keeps_cells=True):
+                yield pair._replace(probes=pair.probes[:most], labels=pair.labels[:most])

@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterSampler
 
 from bayes_alpha._util.arguments import new_seed, read_weights
 from bayes_alpha.models.pipelines import estimator_type
-from bayes_alpha.models.refitting import prepared_copy, require_refittable, weight_argument
+from bayes_alpha.models.refitting import prepared_copy, require_refittable, unfitted_copy, weight_argument
 from bayes_alpha.tables.polars_frames import as_given
 from bayes_alpha.tables.rows import as_table, take_rows
 
@@ -49,6 +49,12 @@ class Resampler:
     def take(self, rows: np.ndarray) -> "Resampler":
         table, weights = take_rows(self.table, rows), self.weights_of(rows)
         return replace(self, table=table, y=self.y[rows], positions=self.positions[rows], weights=weights)
+
+    def copy(self) -> "Resampler":
+        """One that is not affected by what the user does to the estimator or the table afterwards."""
+        weights = None if self.weights is None else self.weights.copy()
+        estimator = unfitted_copy(self.estimator)
+        return replace(self, estimator=estimator, table=self.table.copy(), y=self.y.copy(), weights=weights)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]

@@ -74,10 +74,12 @@ class Additive(NamedTuple):
             rows = rows[:1] if (own[rows] == own[rows[0]]).all() else rows
             knots.append(np.r_[columns.knots[rows, j], np.nan])
             tables.append(np.vstack([own[rows], np.nan_to_num(columns.missing[owner == j])]))
-        table = sparse.block_diag(tables, "csr")[:, np.argsort(np.argsort(owner, kind="stable"))]
+        table = sparse.block_diag(list(map(sparse.coo_array, tables)), "csr")[
+            :, np.argsort(np.argsort(owner, kind="stable"))
+        ]
         counts = np.array([len(own) for own in knots])
         slopes = schema.is_number[: schema.size] & (counts > 2)
-        curves = Curves(np.r_[0, counts.cumsum()], np.concatenate(knots), sparse.csr_array(table), slopes)
+        curves = Curves(np.r_[0, counts.cumsum()], np.concatenate(knots), table, slopes)
         return cls(curves, places[:, 0], places[:, 1], jumps)
 
 

@@ -9,7 +9,8 @@ from bayes_alpha.tables.asking import Refused, Transform, apply
 from bayes_alpha.tables.probes import FAR
 from bayes_alpha.tables.schema import Schema
 
-# Knots at quantiles meet every bin of a scorecard, and others serve the tails, and where a logarithm is steep.
+# Knots at quantiles meet every bin of a scorecard, and others serve the tails, and where a logarithm is
+# steep.
 QUANTILES, ACROSS = 48, np.r_[np.linspace(0, 1, 32), np.geomspace(1e-4, 0.03, 10)]
 BESIDE = 1e-6  # of the range
 OUTSIDE = np.geomspace(0.01, FAR, 18)  # of the range; between them a line is within 6% of a logarithm's rise

@@ -44,8 +44,8 @@ def in_raw_features(forest: Forest, columns: Columnwise) -> Forest:
     )
     raw.missing_right[nodes], turned = (missing != is_turned)[which], nodes[is_turned[which]]
     raw.left[turned], raw.right[turned] = forest.right[turned], forest.left[turned]
-    levels = 1 + max(map(len, schema.categories.values()), default=0)
-    return raw._replace(subsets=right[:levels, is_category].T).typed()
+    codes = 1 + max(map(len, schema.categories.values()), default=0)
+    return raw._replace(subsets=right[:codes, is_category].T).typed()
 
 
 def sides(splits: Any, which: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -70,7 +70,7 @@ def with_zeros_missing(forest: Forest, columns: Columnwise) -> tuple[Forest, Col
     meets_zero = (forest.feature != LEAF) & (is_zero.any(axis=0) & is_number)[forest.feature]
     nodes = np.flatnonzero(meets_zero & ((forest.threshold < 0) != forest.missing_right))
     count = len(forest.feature)
-    grown = Forest(*(np.r_[field, field[nodes], field[nodes]] for field in forest[:6]), *forest[6:])
+    grown = forest.take(np.r_[:count, nodes, nodes])
     lower, own = count + np.arange(len(nodes)), count + len(nodes) + np.arange(len(nodes))
     grown.threshold[nodes], grown.left[nodes], grown.right[nodes] = 0.0, lower, own
     grown.threshold[lower], grown.left[lower] = -TINY, own
@@ -86,8 +86,6 @@ def in_order(forest: Forest) -> Forest:
             raise Refused("the trees are too large to write out")
         most *= 2
     order, right, roots = found
-    copied = Forest(
-        *(field[order] for field in forest[:6]), forest.subsets, forest.values, roots, forest.output
-    )
+    copied = forest.take(order)._replace(roots=roots)
     right = np.where(copied.feature == LEAF, copied.right, right)
     return copied._replace(left=1 + np.arange(len(order)), right=right).typed()

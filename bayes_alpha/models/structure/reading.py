@@ -61,7 +61,7 @@ class Reader:
                 link = logit if isinstance(fitted, Classifier) else float
             else:
                 return None
-            found = _deciding(found, float(ask(link, cut)), fitted.outputs)
+            found = _deciding(found, float(ask(link, cut)) if fitted.outputs == 1 else 0.0, fitted.outputs)
         except Refused:
             return None
         return found if self._agrees(found, fitted, is_refit) else None

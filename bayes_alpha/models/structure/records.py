@@ -44,6 +44,10 @@ class Forest(NamedTuple):
     roots: np.ndarray
     output: np.ndarray
 
+    def take(self, nodes: np.ndarray) -> "Forest":
+        """Copies of these nodes, which still point where they did."""
+        return Forest._make([*(field[nodes] for field in self[:6]), *self[6:]])
+
     def typed(self) -> "Forest":
         """As the compiled functions take it."""
         kinds = ("i4", "i4", "i4", "f8", "?", "i4", "?", "f8", "i4", "i4")
@@ -130,7 +134,7 @@ class Structure(NamedTuple):
     def scores(self, values: np.ndarray) -> np.ndarray:
         from bayes_alpha.models.structure.kernels import add_leaves
 
-        values = np.require(values, float, "CW")
+        values = np.require(values, float, ["C", "W"])
         add_leaves(self.forest, values, sums := self.smooth_sums(values))
         for layer in self.layers:
             sums = ACTIVATIONS[self.activation](sums) @ layer[1:] + layer[0]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayes_alpha.models.boosters import library
+from bayes_alpha.models.boosters import categories, library
 from bayes_alpha.models.structure import LEAF, NO_SUBSET
 from bayes_alpha.models.structure.records import Forest
 from bayes_alpha.tables.asking import Transform, as_matrix
@@ -65,7 +65,7 @@ def _joined(trees: Sequence[_Tree]) -> Forest:
         np.concatenate(field) for field in zip(*(tree[:6] for tree in trees), strict=True)
     )
     is_leaf, offset = left < 0, np.repeat(roots, sizes)
-    sets = [
+    sets: list[Any] = [
         (root + node, *rest) for root, tree in zip(roots, trees, strict=True) for node, *rest in tree.subsets
     ]
     subset = np.full(len(left), NO_SUBSET)
@@ -139,7 +139,7 @@ def _binned(model: Any) -> Trees:
     def tree(predictor: Any, output: int) -> _Tree:
         nodes = predictor.nodes
         bits = np.unpackbits(predictor.raw_left_cat_bitsets.view(np.uint8), axis=1, bitorder="little")
-        splits = np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"].astype(bool))
+        splits = np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"].astype(bool)).tolist()
         return _Tree(
             np.where(nodes["is_leaf"], -1, nodes["left"].astype(int)),
             nodes["right"].astype(int),
@@ -164,11 +164,8 @@ def _xgboost(model: Any) -> Trees | None:
         booster = booster[: int(best) + 1]  # where its `predict` stops
     if not np.isnan(getattr(model, "missing", np.nan)):
         return None
-    saved, known = booster.save_raw("json").decode(), {}
+    saved, known = booster.save_raw("json").decode(), {j: own for j, own in categories(model).items() if own}
     if "c" in (booster.feature_types or ()):  # treelite takes the codes, but not the names of categories
-        names = booster.get_categories(export_to_arrow=True)
-        listed = () if names.empty() else enumerate(names.to_arrow())
-        known = {j: levels.to_pylist() for j, (_, levels) in listed if levels is not None}
         document = json.loads(saved)
         trees = document["learner"]["gradient_booster"]
         trees.get("gbtree", trees)["model"].pop("cats", None)

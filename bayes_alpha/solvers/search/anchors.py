@@ -28,7 +28,7 @@ def _anchors(belief: Any) -> np.ndarray:
 def nearest_anchors(
     judge: Judge, block: RowBlock, feasible: FeasibleSet, alpha: np.ndarray, inside: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the rows for which some anchor, made allowed, reaches `alpha` (m,), and the nearest such."""
+    """The rows for which some anchor, made allowed, reaches `alpha` (m,), and the nearest such."""
     anchors, kept = _anchors(judge.beliefs[0]), memo(judge.beliefs[0])
     if not len(anchors):
         return np.arange(0), inside[:0]

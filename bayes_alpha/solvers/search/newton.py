@@ -1,7 +1,7 @@
 """The shortest Euclidean step for a mixture of Gaussians, by Newton's method on its optimality conditions.
 
-It minimises ½‖u‖² subject to Φ⁻¹(Σ wᵢ Φ(zᵢ(u))) = z. Where every part's zᵢ is positive the probability has one
-peak. Rows that end anywhere else, or outside the constraints, are left to the general search.
+It minimises ½‖u‖² subject to Φ⁻¹(Σ wᵢ Φ(zᵢ(u))) = z. Where every part's zᵢ is positive the probability has
+one peak. Rows that end anywhere else, or outside the constraints, are left to the general search.
 """
 
 from typing import NamedTuple
@@ -93,7 +93,13 @@ def _parts(belief: Belief, feasible: FeasibleSet) -> Parts:
     basis, curved = axes.T @ free, axes.T @ within @ axes
     variances = np.maximum(np.diagonal(curved, axis1=1, axis2=2), 0)
     parts = Parts(
-        np.array(weights), means, np.hstack(covs), basis, means[:, 1:] @ basis.T, np.hstack(curved), variances
+        np.array(weights),
+        means,
+        np.hstack(list(covs)),
+        basis,
+        means[:, 1:] @ basis.T,
+        np.hstack(list(curved)),
+        variances,
     )
     memo(belief)[Parts] = feasible.key, parts
     return parts
@@ -155,15 +161,15 @@ def _newton_step(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The move d and the multiplier λ with H d = λ Gᵀs − u and sᵀG d = `lacking`.
 
-    G (n, K, m) holds the parts' gradients, and s their `shares`. H = diag(`diagonal`) + Gᵀ B G, where B is the
-    curvature in the parts' z-scores, is inverted by Woodbury's identity.
+    G (n, K, m) holds the parts' gradients, and s their `shares`. H = diag(`diagonal`) + Gᵀ B G, where B is
+    the curvature in the parts' z-scores, is inverted by Woodbury's identity.
     """
     eye, scaled = np.eye(G.shape[1]), G / diagonal[:, None]
     gram, own = scaled @ G.mT, np.vecdot(scaled, u[:, None])
     contrasts = eye - shares[:, None] / shares.sum(axis=1)[:, None, None]  # what all parts gain is no bend
     B = contrasts.mT @ (bends[..., None] * contrasts)
     both = np.linalg.solve(eye + B @ gram, np.concatenate([shares[..., None], B @ own[..., None]], axis=2))
-    reach = np.vecdot(gram @ both, shares[..., None], axis=1)
+    reach = (shares[:, None] @ gram @ both)[:, 0]
     multiplier = (lacking + np.vecdot(shares, own) - reach[:, 1]) / reach[:, 0]
     mix = multiplier[:, None] * both[..., 0] + both[..., 1]
     return (mix[:, None] @ scaled)[:, 0] - u / diagonal, np.maximum(multiplier, 0)

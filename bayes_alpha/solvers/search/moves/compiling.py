@@ -34,6 +34,11 @@ class Compiled(NamedTuple):
     curves: Curves
     jury: Jury
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether it is one set of refits, whose mean has few local optima."""
+        return self.jury.members[:, 0].tolist() == [POOLED]
+
     def values(self, rows: np.ndarray) -> np.ndarray:
         return _values(self.sources, self.schema, rows)
 
@@ -119,7 +124,8 @@ def _trees(
     owner = np.where(variable < 0, count, variable)[column]
     keys = np.array([(subset * len(variable) + column) * 2 + missing, threshold, owner])[:, nodes]
     order = np.lexsort(keys)
-    nodes, is_new = nodes[order], np.diff(keys[:, order], prepend=np.nan).any(axis=0)
+    nodes, keys, is_new = nodes[order], keys[:, order], np.ones(len(nodes), dtype=bool)
+    is_new[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
     test, first = np.full(len(column), -1, np.int32), nodes[is_new]
     test[nodes] = is_new.cumsum() - 1
     starts = np.searchsorted(owner[first], np.arange(count + 1))
@@ -135,9 +141,9 @@ def _trees(
         subsets,
     )
     for v, rows in enumerate(levels, numbers):
-        own = np.arange(starts[v], starts[v + 1])
-        for level, side in enumerate(sides(tests, own, rows[:, tests.column[own]])):
-            bits[own, level // WORD] |= side.astype(np.int64) << level % WORD
+        some = np.arange(starts[v], starts[v + 1])
+        for level, side in enumerate(sides(tests, some, rows[:, tests.column[some]])):
+            bits[some, level // WORD] |= side.astype(np.int64) << level % WORD
 
     right, roots, output, width = (each.astype(np.int32) for each in (right, roots, output, width))
     users = np.c_[nodes, branch_ends(test, right)[nodes], np.searchsorted(roots, nodes, "right") - 1]
@@ -180,7 +186,8 @@ def _jury(parts: list[Part], belief: Belief) -> Jury:
     outputs = len(belief.classes) if len(belief.classes) > 2 else 1
     structures = [each for part in parts for each in part.structures]
     layers, scores = _layers(structures)
-    members, variances, sizes = [], [], []
+    members, variances = [], []
+    sizes: list[float] = []
     for part in parts:
         first = len(sizes)
         if part.pooling:

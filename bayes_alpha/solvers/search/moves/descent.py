@@ -1,7 +1,5 @@
 """From any point to one that succeeds, and from there to one of which no part can be spared."""
 
-import os
-
 from bayes_alpha._util.compiling import inner
 from bayes_alpha.solvers.search.moves.jury import LAST_DIGIT, chance, slack, succeeds, weigh
 from bayes_alpha.solvers.search.moves.knapsack import highest, plan
@@ -11,16 +9,16 @@ from bayes_alpha.solvers.search.moves.pricing import price
 from bayes_alpha.solvers.search.moves.records import Aim, Search
 
 MOST_PASSES = 12  # of one descent; most take four or five
-BEYOND = float(
-    os.environ.get("BEYOND", 1.05)
-)  # of the need, since gains mostly add up to less than they promise
+BEYOND = 1.05  # of the need, since gains mostly add up to less than they promise
 
 
 @inner
 def survey(s: Search, aim: Aim) -> tuple[float, bool]:
     """Price all moves from here. Returns the slack, and whether the point succeeds."""
     found = chance(s.jury, s.point, aim)
-    s.scratch.record[0], s.scratch.record[1] = max(s.scratch.record[0], found), s.scratch.record[1] + 1
+    s.scratch.record[1] += 1
+    if cost_of(s.menu, s.point.choice, s.variables.norm) <= s.scratch.record[2]:
+        s.scratch.record[0] = max(s.scratch.record[0], found)
     tau = slack(s.jury, s.point, aim)
     weigh(s.jury, s.point, aim, tau, s.scratch.weights)
     price(s)
@@ -28,11 +26,16 @@ def survey(s: Search, aim: Aim) -> tuple[float, bool]:
 
 
 @inner
-def advance(s: Search, need: float, floor: float) -> bool:
-    """Move as the prices advise, and return whether that is anywhere else."""
-    chosen, moves = s.scratch.counters[2], False
+def advance(s: Search, need: float, floor: float, trust: float) -> bool:
+    """Move as the prices advise, and return whether that is anywhere else.
+
+    A curve is priced by its tangent, so a smooth variable goes only the share `trust` of the way.
+    """
+    chosen, moves = s.scratch.plans[0], False
     plan(s, need, floor, chosen)
     for v in range(len(chosen)):
+        if s.variables.is_smooth[v]:
+            chosen[v] = s.point.choice[v] + round(trust * (chosen[v] - s.point.choice[v]))
         moves |= chosen[v] != s.point.choice[v]
     move_all(s, chosen)
     return moves
@@ -48,7 +51,7 @@ def descend(s: Search, aim: Aim, limit: float) -> bool:
             if not _trim(s, aim, tau):
                 break
         elif cost_of(s.menu, s.point.choice, s.variables.norm) > limit or not advance(
-            s, max(-tau, 1e-9) * BEYOND * (1 + done / 4), 0.0
+            s, max(-tau, 1e-9) * BEYOND * (1 + done / 4), 0.0, 1.0
         ):
             break
     return is_met or succeeds(s.jury, s.point, aim)
@@ -60,8 +63,8 @@ def _trim(s: Search, aim: Aim, tau: float) -> bool:
     menu, choice, offers, savings, has_moved = (
         s.menu,
         s.point.choice,
-        s.scratch.counters[2],
-        s.scratch.keys[1],
+        s.scratch.plans[0],
+        s.scratch.keys,
         False,
     )
     for v in range(len(choice)):
@@ -92,7 +95,7 @@ def _offer(s: Search, v: int, tau: float) -> tuple[int, float]:
 
 @inner
 def cheapest_along(s: Search, aim: Aim, v: int, limit: float, floor: float) -> bool:
-    """Move one variable to its cheapest option under `limit` that succeeds, or leave it. Returns whether it moved.
+    """Move one variable to its cheapest option under `limit` that succeeds, if it has one.
 
     Options that are priced below the `floor` are not tried.
     """
@@ -112,7 +115,7 @@ def cheapest_along(s: Search, aim: Aim, v: int, limit: float, floor: float) -> b
 @inner
 def prune(s: Search, aim: Aim) -> None:
     """Take back every change that the point succeeds without, the dearest first, whatever the prices say."""
-    menu, choice, costs = s.menu, s.point.choice, s.scratch.keys[1]
+    menu, choice, costs = s.menu, s.point.choice, s.scratch.keys
     is_settled = False
     while not is_settled:
         is_settled = True

@@ -14,7 +14,8 @@ from bayes_alpha.solvers.search.moves.records import GAUSSIAN, LOGISTIC, POOLED,
 LAST_DIGIT = 1e-13  # so that shares that sum to α on paper do so in floats
 BISECTIONS = 24
 FARTHEST = 4.0  # standard deviations; a component beyond them pulls as if it were there
-# A component pulls if its margin is near the slack, within these shares of the slack and of the margins' spread.
+# A component pulls if its margin is near the slack, within these shares of the slack and of the margins'
+# spread.
 OF_SLACK, OF_SPREAD = 0.3, 0.25
 
 
@@ -152,14 +153,17 @@ def weigh(jury: Jury, point: Point, aim: Aim, tau: float, weights: np.ndarray) -
         blurred = math.hypot(spread, width)
         pull = shares[c] * math.exp(-min((lead / blurred) ** 2, 100.0) / 2) / blurred
         total += pull
+        # The slope of mean − z·sd, for the z at which the slack stands in this component.
+        z_over_sd = (
+            min(max(lead / spread, -FARTHEST), FARTHEST) * jury.variances[c, 0] / spread if spread else 0.0
+        )
         for m in range(first, stop):
-            own = pull * aim.sign / jury.sizes[m] / (stop - first if kind == POOLED else 1)
-            if kind == GAUSSIAN and m > first:  # −z·∂sd, for the z at which the slack stands
-                own *= (
-                    -min(max(lead / spread, -FARTHEST), FARTHEST) * point.margins[m] / spread
-                    if spread
-                    else 0.0
+            own = 1.0 if m == first else -z_over_sd * point.margins[m]
+            if kind == POOLED:
+                own = 1 / (stop - first) - z_over_sd * (point.margins[m] - moments[c, 0]) / max(
+                    stop - first - 1, 1
                 )
+            own *= pull * aim.sign / jury.sizes[m]
             weights[jury.places[m] + aim.label] += own
             if jury.outputs > 1:
                 weights[jury.places[m] + point.rivals[m]] -= own

@@ -9,9 +9,6 @@ from bayes_alpha.solvers.search.moves.pricing import worth
 from bayes_alpha.solvers.search.moves.records import Aim, Search
 
 LEAVES_TRIED = 16
-import os
-
-KICKS = tuple(map(int, os.environ.get("KICKS", "0123")))
 
 
 @inner
@@ -24,13 +21,13 @@ def uniform(s: Search) -> float:
 
 @inner
 def kick(s: Search, aim: Aim, turn: int) -> None:
-    kind = KICKS[turn % len(KICKS)]
-    if kind == 2 and len(s.trees.roots):
-        _leap(s, aim)
-    elif kind == 0 or kind == 2:
-        _exchange(s, aim)
+    has_trees = len(s.trees.roots) > 0
+    if turn % 4 == 3 or (turn % 4 == 1 and has_trees):
+        _do_without(s, aim, turn % 4 == 3)
+    elif turn % 4 == 2 and has_trees:
+        _leap(s)
     else:
-        _do_without(s, aim, kind == 3)
+        _exchange(s, aim)
 
 
 @inner
@@ -39,11 +36,11 @@ def _exchange(s: Search, aim: Aim) -> None:
     tau, most = survey(s, aim)[0], 0.0
     for own in s.menu.own:
         most = min(most, s.menu.gain[own])
-    advance(s, -tau + 1e-9, most * uniform(s) ** 2)
+    advance(s, -tau + 1e-9, most * uniform(s) ** 2 if len(s.trees.roots) else -np.inf, uniform(s))
 
 
 @inner
-def _do_without(s: Search, aim: Aim, from_afresh: bool) -> None:
+def _do_without(s: Search, aim: Aim, is_afresh: bool) -> None:
     """Take back one change, or all, and make up for it without that variable."""
     menu, choice, v, changed = s.menu, s.point.choice, -1, 0.0
     for other, own in enumerate(menu.own):
@@ -53,20 +50,20 @@ def _do_without(s: Search, aim: Aim, from_afresh: bool) -> None:
     if v < 0:
         return
     move(s, v, menu.own[v])
-    if from_afresh:
+    if is_afresh:
         move_all(s, menu.own)
     first, last = menu.first[v], menu.last[v]
     menu.first[v] = menu.last[v] = menu.own[v]
-    advance(s, -survey(s, aim)[0] + 1e-9, 0.0)
+    advance(s, -survey(s, aim)[0] + 1e-9, 0.0, 1.0)
     menu.first[v], menu.last[v] = first, last
 
 
 @inner
-def _leap(s: Search, aim: Aim) -> None:
+def _leap(s: Search) -> None:
     """Into a better leaf of some tree, however many variables must move for it."""
     trees, menu, weights = s.trees, s.menu, s.scratch.weights
-    wanted, best = s.scratch.counters[2], 0.0
-    chosen = s.scratch.counters[3]
+    wanted, best = s.scratch.plans[0], 0.0
+    chosen = s.scratch.plans[1]
     if uniform(s) < 0.5:
         move_all(s, menu.own)
     for _ in range(LEAVES_TRIED):

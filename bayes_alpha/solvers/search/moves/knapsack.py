@@ -42,14 +42,14 @@ def _frontiers(s: Search, floor: float, at: np.ndarray, ends: np.ndarray) -> Non
 
 @inner
 def plan(s: Search, need: float, floor: float, chosen: np.ndarray) -> None:
-    """Greedily, by gain for cost. No variable gains less than `floor`; if `need` is out of reach, all gain most."""
+    """By gain for cost. No variable gains less than `floor`, and all their most if `need` is too much."""
     menu, scratch, is_widest = s.menu, s.scratch, s.variables.norm == np.inf
     options, corner, at, ends, key = (
         scratch.frontier[0],
         scratch.frontier[1],
-        scratch.counters[0],
-        scratch.counters[1],
-        scratch.keys[0],
+        scratch.spans[0],
+        scratch.spans[1],
+        scratch.keys,
     )
     _frontiers(s, floor, at, ends)
     spent, best, completions = 0.0, np.inf, 0
@@ -88,8 +88,8 @@ def _appeal(s: Search, i: int, end: int) -> float:
 
 @inner
 def _complete(s: Search, need: float, spent: float, best: float, chosen: np.ndarray) -> float:
-    """Choose the one further move that meets the `need` at least cost, if that beats the `best`, and return it."""
-    menu, options, at, ends = s.menu, s.scratch.frontier[0], s.scratch.counters[0], s.scratch.counters[1]
+    """Choose the cheapest move that meets the `need`, if that beats the `best`. Returns the cost."""
+    menu, options, at, ends = s.menu, s.scratch.frontier[0], s.scratch.spans[0], s.scratch.spans[1]
     which = option = -1
     for v in range(len(at)):
         old = options[at[v]]

@@ -1,13 +1,12 @@
-"""The values that are worth trying for one row: just past each threshold, and along a ladder where it is smooth."""
-
-import math
+"""The values worth trying for one row: just past each threshold, and along a ladder for a curve."""
 
 import numpy as np
 
 from bayes_alpha._util.compiling import inner
 from bayes_alpha.solvers.search.moves.records import Menu, Search
 
-# A smooth variable's steps: at first from 2⁻¹² to 2¹² of its spread, and then up to the distance that was found.
+# A smooth variable's steps: at first from 2⁻¹² to 2¹² of its spread, and then up to the distance that was
+# found.
 RUNGS = 25
 CROWDING = 1.5  # the power that puts more of these near the row, as a step over many features needs
 
@@ -123,8 +122,3 @@ def next_dearer(menu: Menu, v: int, below: int, above: int) -> tuple[int, int, i
     if below >= menu.first[v] and (above > menu.last[v] or menu.cost[below] <= menu.cost[above]):
         return below, below - 1, above
     return (above if above <= menu.last[v] else -1), below, above + 1
-
-
-@inner
-def distance_of(cost: float, norm: float) -> float:
-    return math.sqrt(cost) if norm == 2 else cost

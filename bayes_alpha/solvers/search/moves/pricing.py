@@ -21,7 +21,7 @@ def worth(trees: Trees, weights: np.ndarray, tree: int, leaf: int) -> float:
 
 @inner
 def _side(bits: np.ndarray, q: int, is_right: bool, a: int, b: int) -> tuple[int, int]:
-    """The part of a region that goes one way: the cells from a up to b, or the levels b in the word −1 − a."""
+    """What goes one way of a region: the cells from a up to b, or the levels b in the word −1 − a."""
     if a < 0:
         return a, b & (bits[q, -1 - a] if is_right else ~bits[q, -1 - a])
     return (max(a, q + 1), b) if is_right else (a, min(b, q + 1))
@@ -93,7 +93,7 @@ def _add(changes: np.ndarray, place: int, a: int, b: int, gain: float) -> None:
 @inner
 def price(s: Search) -> None:
     """Set the `gain` of the options in sight: what the sums would gain, by the weights in `scratch`."""
-    menu, levels, weights, slopes = s.menu, s.variables.levels, s.scratch.weights, s.scratch.slopes
+    menu, levels, weights, worths = s.menu, s.variables.levels, s.scratch.weights, s.scratch.worths
     changes, places, regions = s.scratch.changes, s.scratch.places, s.scratch.regions
     changes[:] = 0.0
     for word in range(s.tests.bits.shape[1]):
@@ -115,11 +115,11 @@ def price(s: Search) -> None:
             menu.gain[option] = changes[places[v] + menu.cell[option]]
         low, high = s.curves.starts[v], s.curves.starts[v + 1] - 1
         if low <= high:
-            slopes[low : high + 1] = np.nan
+            worths[low : high + 1] = np.nan
             for option in range(first, last + 1):
                 knot, share = segment(s.curves.knots, low, high, menu.value[option])
-                near = _worth_of_knot(s.curves.table, weights, slopes, knot)
-                far = _worth_of_knot(s.curves.table, weights, slopes, knot + (share != 0))
+                near = _worth_of_knot(s.curves.table, weights, worths, knot)
+                far = _worth_of_knot(s.curves.table, weights, worths, knot + (share != 0))
                 menu.gain[option] += near + share * (far - near)
         here = menu.gain[s.point.choice[v]]
         for option in range(first, last + 1):

@@ -13,8 +13,8 @@ class Tests(NamedTuple):
     """The distinct tests, by `variable` and then by threshold; those that no variable changes have −1.
 
     Variable v has the tests from `starts[v]` to `starts[v + 1]`, and its *cell* is the first of these that
-    sends it left. For a category, `bits` (tests, words) marks the levels that go right. A row's own answers come
-    from its `column`, as in a `Forest`.
+    sends it left. For a category, `bits` (tests, words) marks the levels that go right. A row's own answers
+    come from its `column`, as in a `Forest`.
     """
 
     variable: np.ndarray
@@ -31,8 +31,8 @@ class Trees(NamedTuple):
     """All models' nodes, each followed by its left branch.
 
     A leaf has the `test` −1, and as `right` the place of its `values`. The rows of `users` from
-    `user_starts[q]` on are the nodes with test q: each with the end of its branches, and its tree. A tree adds
-    `width` values to the state from its `output` on.
+    `user_starts[q]` on are the nodes with test q: each with the end of its branches, and its tree. A tree
+    adds `width` values to the state from its `output` on.
     """
 
     test: np.ndarray
@@ -59,13 +59,13 @@ class Jury(NamedTuple):
     Attributes
     ----------
     layers : (layers, 6) int array
-        The place and the size of the input in the state, those of the output, the activation, and the place of
-        the matrix in `matrices`.
+        The place and the size of the input in the state, those of the output, the activation, and the place
+        of the matrix in `matrices`.
     places : (models,) int array
         Of each model's `outputs` scores in the state.
     members : (components, 3) int array
-        The kind of each component, its first model and the one after its last. It has a normal margin, or as a
-        vote a certain one. A Gaussian's first model is its mean, and the rest are its covariance's factor.
+        The kind of each component, its first model and the one after its last. It has a normal margin, or as
+        a vote a certain one. A Gaussian's first model is its mean, and the rest are its covariance's factor.
     variances : (components, 2) array
         A margin's variance is the first times that which its models give, plus the second.
     sizes : (models,) array
@@ -85,7 +85,7 @@ class Jury(NamedTuple):
 
 
 class Variables(NamedTuple):
-    """A category has `levels`, of which it may switch to the `allowed` (variables, levels) at the price `scale`.
+    """A category has `levels`, and may switch to the `allowed` (variables, levels) at the price `scale`.
 
     A number has none, and passes a threshold by its `gap` and `rounding` times its size. It `is_smooth` if it
     has a curve, which changes much over its `spread`.
@@ -122,8 +122,8 @@ class Menu(NamedTuple):
 class Point(NamedTuple):
     """Where the search stands: each variable's option, each test's answer, each tree's leaf.
 
-    The `state` holds all models' sums, and then their layers' outputs. `moments` (components, 2) holds the mean
-    and the standard deviation of each margin.
+    The `state` holds all models' sums, and then their layers' outputs. `moments` (components, 2) holds the
+    mean and the standard deviation of each margin.
     """
 
     choice: np.ndarray
@@ -144,21 +144,56 @@ class Aim(NamedTuple):
     z: float
 
 
+class Effort(NamedTuple):
+    """For a row: passes over all prices, and nodes that the exhaustive search may visit."""
+
+    passes: int
+    nodes: float
+
+
+class Rows(NamedTuple):
+    """A block of rows, and room for their answers at A levels.
+
+    Attributes
+    ----------
+    values, sums : (n, ...) arrays
+        At the nearest allowed point: the sources' values, and what they give in all that is not a tree.
+    limits : (n, 4, variables) array
+        The values as they are, the nearest allowed, the least and the greatest.
+    goals : (n, 3) array
+        The label and the sign of the `Aim`, and the greatest cost.
+    found : (n, A, variables) array
+    verdicts : (n, A, 3) array
+        Whether a point is found, whether that is proven, and the highest probability that was seen.
+    """
+
+    values: np.ndarray
+    sums: np.ndarray
+    limits: np.ndarray
+    goals: np.ndarray
+    found: np.ndarray
+    verdicts: np.ndarray
+
+
 class Scratch(NamedTuple):
     """Working memory, since nothing is allocated during a search."""
 
-    weights: np.ndarray  # on the state
-    slopes: np.ndarray  # over knots
-    changes: np.ndarray  # over cells and levels
+    weights: np.ndarray  # of each entry of the state, in the slack
+    worths: np.ndarray  # of each knot, by those weights
+    changes: np.ndarray  # in the slack, over all variables' cells and levels
     places: np.ndarray  # of each variable in `changes`
-    regions: np.ndarray  # (variables, 2)
-    stack: np.ndarray  # (2, nodes on a path, 3)
-    frontier: np.ndarray  # (2, options)
-    counters: np.ndarray  # (5, variables)
-    keys: np.ndarray  # (2, variables)
-    frames: np.ndarray  # (2, options, 5)
+    regions: np.ndarray  # (variables, 2): the cells that lead to the node at hand
+    stack: np.ndarray  # (2, nodes, 3): the regions to restore, and the branches that wait
+    frontier: np.ndarray  # (2, options): see `knapsack.py`
+    spans: np.ndarray  # (2, variables): each one's part of the frontier
+    plans: np.ndarray  # (2, variables): options under consideration
+    best: np.ndarray  # the options of the best point so far
+    keys: np.ndarray  # by which variables are ranked
+    frames: np.ndarray  # (2, 2·options, 5): the exhaustive search's boxes, and the limits to restore
     seed: np.ndarray  # (1,)
-    record: np.ndarray  # the highest probability that was seen, and the passes so far
+    record: (
+        np.ndarray
+    )  # the highest probability that was seen within the budget, the passes so far, and the budget
 
 
 class Search(NamedTuple):
