@@ -30,6 +30,7 @@ nav:
       - solving.md
       - constraints.md
       - unknown.md
+      - trees.md
       - diagnostics.md
       - training.md
       - scale.md

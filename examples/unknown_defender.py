@@ -1,4 +1,4 @@
-"""The defender may be ridge of unknown strength, lasso, a linear SVM or gradient boosting.
+"""The defender may be ridge of unknown strength, lasso, a linear SVM, boosting, a forest or a network.
 
 Prints and draws the transfer matrix, then checks the mixture, and each single guess, against defenders that
 are drawn from the mixture and retrained independently. On Spambase the default sizes take several minutes.
@@ -8,9 +8,10 @@ from functools import partial
 
 import pandas as pd
 from scipy.stats import loguniform
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import LinearSVC
 from spam_data import load, parser
@@ -23,10 +24,13 @@ DEFENDERS = {
     "lasso": (LogisticRegression(alpha=3, l1_ratio=1), 1, None),
     "SVM": (LinearSVC(C=0.1), 1, None),
     "boosting": (HistGradientBoostingClassifier(max_iter=40, learning_rate=0.2, max_leaf_nodes=8), 1, None),
+    "forest": (RandomForestClassifier(30, max_depth=10), 1, None),
+    "network": (MLPClassifier((16,), alpha=1, learning_rate_init=0.02, tol=1e-3), 1, None),
 }
 
 options = parser(__doc__)
-options.add_argument("--draws", type=int, default=60, help="refits of each kind")
+options.add_argument("--draws", type=int, help="refits of each kind; by default, what suits it")
+options.add_argument("--defenders", type=int, default=120)
 options.add_argument("--rows", type=int, default=100, help="rows to perturb")
 options.add_argument("--repeats", type=int, default=10)
 args = options.parse_args()
@@ -75,7 +79,7 @@ checked = ba.backtest(
     n_train=n_train,
     n_test=args.rows,
     repeats=args.repeats,
-    defenders=2 * args.draws,
+    defenders=args.defenders,
     random_state=0,
 ).squeeze("alpha", drop=True)
 print("\nAchieved on retrained defenders, by what is assumed; then against each kind")

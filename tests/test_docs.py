@@ -26,8 +26,13 @@ EXAMPLES = {
     "defence": (["--draws", "20"], "Adversarial", 1),
     "dogs_vs_cats": (["--defenders", "3"], "calibrated", 3),
     "spambase": (["--draws", "300"], "Sampling: converged", 3),
-    "unknown_defender": (["--draws", "18", "--rows", "10", "--repeats", "2"], "mixture", 1),
+    "unknown_defender": (
+        ["--draws", "18", "--rows", "10", "--repeats", "1", "--defenders", "12"],
+        "mixture",
+        1,
+    ),
 }
+SLOW = {"custom_pymc_model", "unknown_defender"}
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +67,7 @@ def test_every_example_is_listed():
 
 
 @pytest.mark.parametrize(
-    "script", [pytest.param(name, marks=[pytest.mark.slow] * ("pymc" in name)) for name in EXAMPLES]
+    "script", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in EXAMPLES]
 )
 def test_an_example_runs_without_data(script, monkeypatch, capsys):
     arguments, printed, pictures = EXAMPLES[script]

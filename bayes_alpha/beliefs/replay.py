@@ -35,8 +35,8 @@ class Replay:
         Whether the belief falls short as far as its halves do. Otherwise they are rougher than itself.
     trusts_euclidean : bool
         Whether it is known to keep its level for Euclidean steps, which then need no replay.
-    usual_excess : float, optional
-        For pairs that are few and dear: by how much such beliefs usually need their z-score raised.
+    is_dear : bool
+        Whether each level costs a search, so that few are tried.
     """
 
     def __init__(
@@ -46,17 +46,17 @@ class Replay:
         *,
         carries_over: bool = False,
         trusts_euclidean: bool = False,
-        usual_excess: float | None = None,
+        is_dear: bool = False,
     ) -> None:
         self._build: Callable[[], Any] | None = build
         self._pairs: Sequence[Pair] = ()
         self.count, self.carries_over, self.trusts_euclidean = count, carries_over, trusts_euclidean
-        self.usual_excess = usual_excess
+        self.is_dear = is_dear
         self.measured: dict[Hashable, Any] = {}
 
     @property
-    def flags(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("carries_over", "trusts_euclidean", "usual_excess")}
+    def flags(self) -> dict[str, bool]:
+        return {name: getattr(self, name) for name in ("carries_over", "trusts_euclidean", "is_dear")}
 
     def pairs(self, watch: Callable[[Any], Any] = iter) -> Sequence[Pair]:
         if (build := self._build) is not None:

@@ -22,9 +22,13 @@ from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.layout import Layout
 
 GRID, STEPS = 0.5, 6  # levels are tried at z = GRID · 0, ±1, …, up to this many steps beyond the one asked
-# Dear pairs are tried at fewer levels, of which the first two mostly do. They are few and rough, and what
-# they say is about as far from the truth as what is usual for such beliefs.
-DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS, DEAR_WEIGHT = 1.25, 1.5, 3, 0.5
+DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS = (
+    1.25,
+    1.5,
+    3,
+)  # the same for dear pairs, for which the first two mostly do
+USUAL_EXCESS = 1.0  # that their beliefs need in z, for when too few probes are solved to tell
+HARDER = 0.1  # in z: what the real search, which tries for longer, gains from accidents beyond the replay's
 SLOPE = 0.7  # of the achieved z-score in the one that is asked, where only one level has answers
 FEWEST_SOLVED = 30  # probes; fewer cannot tell a rate of 0.8 from 0.9
 # Halves that are rougher than the whole overstate its shortfall: taken in full, 0.90 gets up to 0.97.
@@ -48,10 +52,9 @@ def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
         return asked
     # A budget changes no step, and would only leave fewer probes to count.
     settings = settings._replace(feasible=replace(settings.feasible, budget=np.inf))
-    if replay.usual_excess is not None:
-        usual = asked + replay.usual_excess
+    if replay.is_dear:
         needed = _roughly_needed(replay, settings, asked)
-        return usual if np.isnan(needed) else usual + DEAR_WEIGHT * (max(needed, asked) - usual)
+        return asked + USUAL_EXCESS if np.isnan(needed) else max(needed + HARDER, asked)
     if replay.carries_over:
         return _needed(replay, settings, asked, STEPS)
     steps = STEPS if settings.feasible.norm == 1 else ROUGH_STEPS  # the choice of one feature can cost more
@@ -86,10 +89,7 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
     # Always in the same twos, since a search's answer at one level may depend on the levels beside it.
     for steps in sorted({(each - each % 2, each - each % 2 + 1) for each in {step, step + 1} - known.keys()}):
         watch = partial(tracked_if_long, total=replay.count, shown=settings.progressbar)
-        pairs, is_dear = (
-            replay.pairs(partial(watch, description="Fitting halves")),
-            replay.usual_excess is not None,
-        )
+        pairs, is_dear = replay.pairs(partial(watch, description="Fitting halves")), replay.is_dear
         levels = ndtr(DEAR_ORIGIN + DEAR_GRID * np.array(steps) if is_dear else GRID * np.array(steps))
         counts = [_flips(pair, settings, levels) for pair in watch(pairs, description="Replaying")]
         flipped, solved = np.reshape(counts, (-1, 2, 2)).swapaxes(0, 1)

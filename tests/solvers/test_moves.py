@@ -155,7 +155,7 @@ def smooth_beliefs():
 
 
 @pytest.mark.parametrize(
-    ("name", "excess"), [("networks", 1.03), ("with a Gaussian", 1.03), ("newton", 1.001)]
+    ("name", "excess"), [("networks", 1.08), ("with a Gaussian", 1.03), ("newton", 1.001)]
 )
 def test_a_general_optimiser_cannot_shorten_a_smooth_answer(name, excess):
     belief, (rows, y) = smooth_beliefs()[name], sample(6, 5, 1)

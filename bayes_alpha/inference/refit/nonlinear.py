@@ -34,19 +34,16 @@ from bayes_alpha.tables.rows import take_rows
 
 
 class Recipe(NamedTuple):
-    """For a kind of model: how many refits, the local share of `Pooling`, and `Replay.usual_excess`."""
+    """For a kind of model: how many refits, and the local share of `Pooling`."""
 
     draws: int
     local_share: float
-    usual_excess: float
 
 
-# Three times as many refits shorten a step by about 1%. A search gains more from the accidents of thresholds
-# than from those of a smooth score.
-STEPWISE, SMOOTH = Recipe(16, 0.2, 1.3), Recipe(16, 0.2, 0.5)
+USUAL = Recipe(16, 0.2)  # three times as many refits shorten a step by about 1%
 # A score that takes few values, as a single tree's does, has no usual variance, and few refits often all
 # agree.
-COARSE, FEW_VALUES = Recipe(100, 1.0, 0.5), 20
+COARSE, FEW_VALUES = Recipe(100, 1.0), 20
 
 
 def nonlinear_refits(
@@ -71,7 +68,7 @@ def nonlinear_refits(
     )
     scores = fitted.scores(some)
     by_labels = structure is None and bool((decide(scores) != fitted.decisions(some)).any())
-    recipe = COARSE if by_labels else _recipe(structure, scores)
+    recipe = COARSE if by_labels or _is_coarse(structure, scores) else USUAL
     refitter = Refitter(
         source,
         reader,
@@ -93,16 +90,13 @@ def nonlinear_refits(
     return replaced(
         refitter.belief(refits, everything, rng),
         record=Diagnostics(f"Bootstrap of {draws} {kind}"),
-        replay=Replay(halved, 2 * FEWER_SPLITS, usual_excess=recipe.usual_excess),
+        replay=Replay(halved, 2 * FEWER_SPLITS, is_dear=True),
     )
 
 
-def _recipe(structure: Structure | None, scores: np.ndarray) -> Recipe:
-    if len(np.unique(scores, axis=0)) <= min(FEW_VALUES, len(scores) // 2):
-        return COARSE
-    if structure is None or not structure.is_stepwise:
-        return SMOOTH
-    return COARSE if len(structure.forest.roots) == 1 else STEPWISE
+def _is_coarse(structure: Structure | None, scores: np.ndarray) -> bool:
+    is_one_tree = structure is not None and structure.is_stepwise and len(structure.forest.roots) == 1
+    return is_one_tree or len(np.unique(scores, axis=0)) <= min(FEW_VALUES, len(scores) // 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,5 +165,6 @@ def _pairs(refitter: Refitter, ratio: float, draws: int, seed: int) -> Iterator[
             beliefs.append(refitter.belief(refits[1:], half, rng))
         else:
             most = PROBES if refitter.reads else PROBES // 2  # a black box's walk is a hundred times dearer
-            for pair in pairs(split, beliefs, fits, values, source.codes, keeps_cells=True):
+            is_stepwise = refitter.reads and refits[0].is_stepwise
+            for pair in pairs(split, beliefs, fits, values, source.codes, keeps_cells=is_stepwise):
                 yield pair._replace(probes=pair.probes[:most], labels=pair.labels[:most])

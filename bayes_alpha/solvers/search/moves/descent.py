@@ -20,7 +20,7 @@ def survey(s: Search, aim: Aim) -> tuple[float, bool]:
     if cost_of(s.menu, s.point.choice, s.variables.norm) <= s.scratch.record[2]:
         s.scratch.record[0] = max(s.scratch.record[0], found)
     tau = slack(s.jury, s.point, aim)
-    weigh(s.jury, s.point, aim, tau, s.scratch.weights)
+    weigh(s.jury, s.point, aim, tau, s.scratch.weights, len(s.trees.roots) > 0)
     price(s)
     return tau, found >= aim.alpha - LAST_DIGIT
 

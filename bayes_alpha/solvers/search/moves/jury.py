@@ -139,8 +139,11 @@ def slack(jury: Jury, point: Point, aim: Aim) -> float:
 
 
 @inner
-def weigh(jury: Jury, point: Point, aim: Aim, tau: float, weights: np.ndarray) -> None:
-    """Set `weights` to the slope of a smoothed slack in the state, at the point that was last measured."""
+def weigh(jury: Jury, point: Point, aim: Aim, tau: float, weights: np.ndarray, has_trees: bool) -> None:
+    """Set `weights` to the slope of a smoothed slack in the state, at the point that was last measured.
+
+    The spread of a few refits' trees has no slope worth following, and doing so leaves rows unreachable.
+    """
     shares, moments = jury.shares[0], point.moments
     centre = squares = total = 0.0
     for c in range(len(shares)):
@@ -159,7 +162,9 @@ def weigh(jury: Jury, point: Point, aim: Aim, tau: float, weights: np.ndarray) -
         )
         for m in range(first, stop):
             own = 1.0 if m == first else -z_over_sd * point.margins[m]
-            if kind == POOLED:
+            if kind == POOLED and has_trees:
+                own = 1 / (stop - first)
+            elif kind == POOLED:
                 own = 1 / (stop - first) - z_over_sd * (point.margins[m] - moments[c, 0]) / max(
                     stop - first - 1, 1
                 )
