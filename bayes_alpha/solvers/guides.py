@@ -13,13 +13,14 @@ from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.frozen import remembered
 from bayes_alpha.beliefs.gaussian import NO_SPREAD, mean_score
 from bayes_alpha.beliefs.margins import contrast
-from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Mixed, Scored, Transformed
+from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Mixed, Scored, Structured, Transformed
 from bayes_alpha.beliefs.structure import weighted_parts
 from bayes_alpha.solvers.differences import DifferenceSteps, local_fit
 from bayes_alpha.solvers.smoothing import clipped_z, normalised_draws, vote_gradient, vote_shares
 from bayes_alpha.tables.labels import Goal
 
 GUIDING_MODELS = 12  # of a black box, since each costs two predictions a feature for every gradient
+ALIKE_MODELS = 4  # of refits whose structure is searched, and whose slopes mostly serve δ₀
 MOST_FACES = 16  # boundaries that restarts try to cross, each at a dozen distances
 SAMPLE_FOCUS = 0.2  # of the full focus, which on a sample would fit its accidents
 LEAST_SPREAD = 0.01  # of a Gaussian's margin, so that a certain score still has a slope
@@ -101,7 +102,8 @@ class ScoresGuide(Guide):
     def _tangents(self, rows: np.ndarray, goal: Goal, steps: DifferenceSteps) -> tuple[np.ndarray, ...]:
         """Margins (n, m), slopes (n, m, k) and weights (m,), with each model scaled to a unit slope."""
         weights = self.belief.model_weights
-        models = np.argsort(-weights.shares, kind="stable")[:GUIDING_MODELS]
+        is_alike = weights.pooling and isinstance(self.belief, Structured)
+        models = np.argsort(-weights.shares, kind="stable")[: ALIKE_MODELS if is_alike else GUIDING_MODELS]
 
         def margins(points: np.ndarray, at: np.ndarray) -> np.ndarray:
             scores = self.belief.model_scores(points, models)

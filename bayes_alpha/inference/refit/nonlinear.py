@@ -133,7 +133,7 @@ class Refitter:
                 return self.reader.structure(fitted, is_refit=not self.hyperprior)
         return Labelled(fitted, fitted.classes) if self.by_labels else fitted
 
-    def belief(self, refits: Sequence[Any], rows: np.ndarray, rng: np.random.Generator) -> Belief:
+    def belief(self, refits: Sequence[Any], rows: np.ndarray, rng: np.random.Generator) -> Any:
         """Of refits to resamples of these rows. A single one is certain."""
         schema, values = self.reader.schema, self.reader.values
         weights = ModelWeights(np.full(len(refits), 1 / len(refits)), is_population=len(refits) == 1)
@@ -165,6 +165,6 @@ def _pairs(refitter: Refitter, ratio: float, draws: int, seed: int) -> Iterator[
             beliefs.append(refitter.belief(refits[1:], half, rng))
         else:
             most = PROBES if refitter.reads else PROBES // 2  # a black box's walk is a hundred times dearer
-            is_stepwise = refitter.reads and refits[0].is_stepwise
+            is_stepwise = refitter.reads and fits[0].structures()[0].is_stepwise
             for pair in pairs(split, beliefs, fits, values, source.codes, keeps_cells=is_stepwise):
                 yield pair._replace(probes=pair.probes[:most], labels=pair.labels[:most])

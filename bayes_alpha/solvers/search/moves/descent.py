@@ -1,5 +1,7 @@
 """From any point to one that succeeds, and from there to one of which no part can be spared."""
 
+import math
+
 from bayes_alpha._util.compiling import inner
 from bayes_alpha.solvers.search.moves.jury import LAST_DIGIT, chance, slack, succeeds, weigh
 from bayes_alpha.solvers.search.moves.knapsack import highest, plan
@@ -9,6 +11,7 @@ from bayes_alpha.solvers.search.moves.pricing import price
 from bayes_alpha.solvers.search.moves.records import Aim, Search
 
 MOST_PASSES = 12  # of one descent; most take four or five
+STRIDE = 0.5  # standard deviations at first, and then that share of the way so far besides
 BEYOND = 1.05  # of the need, since gains mostly add up to less than they promise
 
 
@@ -29,14 +32,24 @@ def survey(s: Search, aim: Aim) -> tuple[float, bool]:
 def advance(s: Search, need: float, floor: float, trust: float) -> bool:
     """Move as the prices advise, and return whether that is anywhere else.
 
-    A curve is priced by its tangent, so a smooth variable goes only the share `trust` of the way.
+    A network is priced by its tangent, so the smooth variables go at most the share `trust` of the way, and
+    no further than it can be expected to hold.
     """
-    chosen, moves = s.scratch.plans[0], False
+    menu, choice, chosen = s.menu, s.point.choice, s.scratch.plans[0]
     plan(s, need, floor, chosen)
-    for v in range(len(chosen)):
-        if s.variables.is_smooth[v]:
-            chosen[v] = s.point.choice[v] + round(trust * (chosen[v] - s.point.choice[v]))
-        moves |= chosen[v] != s.point.choice[v]
+    planned = gone = 0.0
+    for v, is_smooth in enumerate(s.variables.is_smooth):
+        if is_smooth and len(s.jury.layers):
+            planned += ((menu.value[chosen[v]] - menu.value[choice[v]]) / s.variables.spread[v]) ** 2
+            gone += ((menu.value[choice[v]] - menu.value[menu.own[v]]) / s.variables.spread[v]) ** 2
+    trust, moves = min(trust, STRIDE * (1 + math.sqrt(gone)) / math.sqrt(planned + 1e-300)), False
+    for v, is_smooth in enumerate(s.variables.is_smooth):
+        if is_smooth:
+            here, way = menu.value[choice[v]], 1 if chosen[v] > choice[v] else -1
+            step = trust * abs(menu.value[chosen[v]] - here)
+            while chosen[v] != choice[v] and abs(menu.value[chosen[v] - way] - here) >= step:
+                chosen[v] -= way
+        moves |= chosen[v] != choice[v]
     move_all(s, chosen)
     return moves
 

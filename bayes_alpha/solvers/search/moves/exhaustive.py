@@ -11,6 +11,10 @@ from bayes_alpha.solvers.search.moves.jury import LAST_DIGIT, chance
 from bayes_alpha.solvers.search.moves.point import copy, cost_of, move, move_all
 from bayes_alpha.solvers.search.moves.records import Aim, Search
 
+# Few of all combinations of options are nearer than the best, and fewer still differ in the leaves of a few
+# trees. Where even so there are too many, it takes only a glance.
+HOPEFUL, FEW_TREES, GLANCE = 10, 30, 200
+
 
 @inner
 def _cut(s: Search, v: int, q: int) -> int:
@@ -30,6 +34,11 @@ def exhaust(s: Search, aim: Aim, best: np.ndarray, cost: float, work: float) -> 
     menu, trees, choice, norm = s.menu, s.trees, s.point.choice, s.variables.norm
     frames, trail, depth, narrowed, tree, node = s.scratch.frames[0], s.scratch.frames[1], 0, 0, 0, 0
     move_all(s, menu.own)
+    boxes = 1.0
+    for v in range(len(choice)):
+        boxes *= 1 + menu.last[v] - menu.first[v]
+    if len(trees.roots) > FEW_TREES and boxes * len(trees.roots) > HOPEFUL * work:
+        work /= GLANCE
     while work > 0:
         work -= 1
         if tree == len(trees.roots):  # this box is done, so back to the near half of the one before

@@ -26,8 +26,20 @@ def kick(s: Search, aim: Aim, turn: int) -> None:
         _do_without(s, aim, turn % 4 == 3)
     elif turn % 4 == 2 and has_trees:
         _leap(s)
+    elif turn % 4 == 2:
+        _scatter(s, aim)
     else:
         _exchange(s, aim)
+
+
+@inner
+def _scatter(s: Search, aim: Aim) -> None:
+    """Plan afresh by the prices at a random point, since a network can face another way there."""
+    menu, share = s.menu, uniform(s)
+    for v, own in enumerate(menu.own):
+        option = menu.first[v] + int(uniform(s) * (1 + menu.last[v] - menu.first[v]))
+        move(s, v, option if uniform(s) < share else own)
+    advance(s, -survey(s, aim)[0] + 1e-9, -np.inf, 1.0)
 
 
 @inner

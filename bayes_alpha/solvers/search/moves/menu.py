@@ -7,7 +7,7 @@ from bayes_alpha.solvers.search.moves.records import Menu, Search
 
 # A smooth variable's steps: at first from 2⁻¹² to 2¹² of its spread, and then up to the distance that was
 # found.
-RUNGS = 25
+RUNGS = 41
 CROWDING = 1.5  # the power that puts more of these near the row, as a step over many features needs
 
 
@@ -15,7 +15,11 @@ CROWDING = 1.5  # the power that puts more of these near the row, as a step over
 def _rung(i: int, spread: float, reach: float) -> float:
     if i >= RUNGS:
         return np.inf
-    return spread * 2.0 ** (i - RUNGS // 2) if reach == np.inf else reach * ((i + 1) / RUNGS) ** CROWDING
+    return (
+        spread * 2.0 ** (24 * (i / (RUNGS - 1) - 0.5))
+        if reach == np.inf
+        else reach * ((i + 1) / RUNGS) ** CROWDING
+    )
 
 
 @inner

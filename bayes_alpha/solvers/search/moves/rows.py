@@ -16,7 +16,9 @@ from bayes_alpha.solvers.search.moves.records import Aim, Effort, Rows, Search
 
 PATIENCE = 4  # times the passes, for a row that has no answer yet
 GIVE_UP = 1.3  # times the best cost
+NEARLY = 1.1  # times the best cost, from which the search goes on, so that it can follow a narrow valley
 PROMISING = 0.25  # of the need, which a move must seem to gain for it to be tried alone
+AMPLE = 50  # passes, beside which it costs little to try every such move
 BISECTIONS = 16
 
 
@@ -40,21 +42,21 @@ def _improve(
             look_within(s.menu, cost)
         if record[1] >= (passes if is_found else patience):
             return cost, is_found
-        if is_found:
+        if is_found and not (is_met and own <= NEARLY * cost):
             move_all(s, s.scratch.best)
         kick(s, aim, turn)
         turn += 1
 
 
 @inner
-def _single_moves(s: Search, aim: Aim, best: np.ndarray, cost: float) -> tuple[float, bool]:
+def _single_moves(s: Search, aim: Aim, best: np.ndarray, cost: float, tries_all: bool) -> tuple[float, bool]:
     """Improve `best` by a move of one variable alone."""
     move_all(s, s.menu.own)
     look_within(s.menu, cost)
     need, is_found, base = -survey(s, aim)[0], False, cost_of(s.menu, s.menu.own, s.variables.norm)
     for v, own in enumerate(s.menu.own):
         limit = cost if s.variables.norm == np.inf else cost - base + s.menu.cost[own]
-        if cheapest_along(s, aim, v, limit, PROMISING * need):
+        if cheapest_along(s, aim, v, limit, -np.inf if tries_all else PROMISING * need):
             copy(s.point.choice, best)
             cost, is_found = cost_of(s.menu, best, s.variables.norm), True
             move_all(s, s.menu.own)
@@ -122,7 +124,7 @@ def _search(
         cost, is_found, patience = min(rough, cost), is_found and rough <= cost, patience * is_found
     if patience:
         cost, is_found = _improve(s, aim, cost, is_found, effort.passes, patience)
-    cost, is_single = _single_moves(s, aim, s.scratch.best, cost)
+    cost, is_single = _single_moves(s, aim, s.scratch.best, cost, effort.passes >= AMPLE)
     is_found, is_proven = is_found or is_single, False
     if not is_smooth:
         look_within(s.menu, cost)

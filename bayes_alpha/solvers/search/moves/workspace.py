@@ -8,11 +8,13 @@ from bayes_alpha.solvers.search.moves.menu import RUNGS
 from bayes_alpha.solvers.search.moves.records import Effort, Menu, Point, Scratch, Search, Variables
 
 GAP = 1e-6  # of a feature's spread, by which a step passes a threshold
-WORK = (
-    6e5  # steps for a row, about three milliseconds; a pass takes one for each node and option that it meets
-)
-FEWEST_PASSES, MOST_PASSES = 6, 400
-OF_REFITS = 4  # times less work, since against the mean of refits more passes shorten a step by only about 2%
+# Steps for a row, about two milliseconds; a pass takes one for each node and option that it meets.
+WORK = 1.5e6
+A_PASS, FEWEST_PASSES = 2000, 8  # the steps that any pass takes besides; and about two descents
+NODES = 5e6  # that an exhaustive search may visit, in some fifteen milliseconds
+# Against refits, shorter steps by the belief are hardly shorter at the same real rate, and least so for
+# trees.
+OF_REFITS, OF_REFITTED_TREES = 0.25, 0.1
 
 
 def variables_of(request: Request, compiled: Compiled) -> Variables:
@@ -49,17 +51,22 @@ def _usual(compiled: Compiled, v: int, spread: float) -> float:
 
 
 def effort_for(request: Request, compiled: Compiled) -> Effort:
-    """As many passes as the work allows. Only a small ensemble has any hope of being exhausted."""
+    """As many passes as the work allows."""
     trees, tests = compiled.trees, compiled.tests
-    depth = np.log2(1 + np.diff(np.r_[trees.roots, len(trees.test)]))
-    options = tests.starts[-1] + RUNGS * len(tests.starts)
-    steps = (depth**2).sum() / 2 + 2 * options + compiled.curves.table.size / 10
-    passes = WORK / steps / (OF_REFITS if compiled.is_pooled else 1)
     if len(trees.roots) == 1:
         return Effort(FEWEST_PASSES, np.inf)
     if request.is_replay:
         return Effort(1, 0.0)
-    return Effort(int(np.clip(passes, FEWEST_PASSES, MOST_PASSES)), WORK / 2 * (passes > FEWEST_PASSES))
+    depth, count = np.log2(1 + np.diff(np.r_[trees.roots, len(trees.test)])), len(tests.starts) - 1
+    steps = (
+        A_PASS
+        + (depth**2).sum() / 2
+        + 2 * (tests.starts[-1] + RUNGS * count)
+        + compiled.curves.table.size / 10
+    )
+    share = (OF_REFITTED_TREES if len(trees.roots) else OF_REFITS) if compiled.is_pooled else 1
+    passes = int(share * WORK / steps)
+    return Effort(max(passes, FEWEST_PASSES), share * NODES)
 
 
 def workspace(compiled: Compiled, variables: Variables) -> Search:
