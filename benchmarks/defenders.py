@@ -78,7 +78,7 @@ def backtests(kind, name, folder, repeats):
             made[random_state] = ba.bootstrap(fitted, X, y, random_state=random_state, **QUIET)
         return made[random_state]
 
-    sizes = {"n_train": n_train, "n_test": 150, "repeats": repeats, "defenders": 30, "random_state": 0}
+    sizes = {"n_train": n_train, "n_test": 80, "repeats": repeats, "defenders": 30, "random_state": 0}
     return [
         ba.backtest(MODELS[kind](X), X, y, belief=belief, scale="std", constraints=each, **sizes, **QUIET)
         for each in freedoms(X, y).values()

@@ -50,10 +50,10 @@ def test_the_number_of_refits_suits_the_model_and_the_first_solve_stays_under_15
     (X, y), fit, fits = (each[:300] for each in votes()), XGBClassifier.fit, []
     monkeypatch.setattr(XGBClassifier, "fit", lambda *arguments: fits.append(1) or fit(*arguments))
     belief = ba.bootstrap(BOOSTER, X, y, **QUIET)
-    assert len(fits) == 17
+    assert len(fits) == 13
     for norm in 1, 2:
         ba.solve(belief, X[:2], norm=norm)
-    assert len(fits) == 71
+    assert len(fits) == 79
     assert "100 refits" in ba.diagnose(ba.bootstrap(DecisionTreeClassifier(), X, y, **QUIET)).method
 
 

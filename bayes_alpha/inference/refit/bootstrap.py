@@ -58,7 +58,7 @@ def bootstrap(
     sample_weight : array, optional
         How much each row matters, for the estimator's `fit`.
     draws : int, optional
-        The number of refits. By default it suits the model: 500 if it is linear, and 16 for most others.
+        The number of refits. By default it suits the model: 500 if it is linear, and 12 for most others.
     n_jobs : int, optional
         For joblib. Logistic and ridge regression are refitted as one batch instead.
     random_state : int, Generator or RandomState, optional

@@ -34,16 +34,18 @@ from bayes_alpha.tables.rows import take_rows
 
 
 class Recipe(NamedTuple):
-    """For a kind of model: how many refits, and the local share of `Pooling`."""
+    """For a kind of model: the refits on all rows and on each half, and the local share of `Pooling`."""
 
     draws: int
+    draws_of_a_half: int
     local_share: float
 
 
-USUAL = Recipe(16, 0.2)  # three times as many refits shorten a step by about 1%
+# Four times as many refits shorten a step by about 2%. A half with far fewer would overstate the shortfall.
+USUAL = Recipe(12, 10, 0.2)
 # A score that takes few values, as a single tree's does, has no usual variance, and few refits often all
 # agree.
-COARSE, FEW_VALUES = Recipe(100, 1.0), 20
+COARSE, FEW_VALUES = Recipe(100, 50, 1.0), 20
 
 
 def nonlinear_refits(
@@ -83,9 +85,7 @@ def nonlinear_refits(
     plans = refitter.resamples(everything, size, draws, rng)
     while (refits := refitter.run(plans, progressbar=progressbar)) is None:
         refitter = replace(refitter, reads=False)
-    halved = partial(
-        _pairs, refitter, size / source.size, max(min(draws, recipe.draws) // 2, 2), new_seed(rng)
-    )
+    halved = partial(_pairs, refitter, size / source.size, min(draws, recipe.draws_of_a_half), new_seed(rng))
     kind = "refits, by their structure" if refitter.reads else "black boxes"
     return replaced(
         refitter.belief(refits, everything, rng),

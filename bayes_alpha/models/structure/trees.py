@@ -1,6 +1,5 @@
 """The trees of scikit-learn, XGBoost and LightGBM, over the columns that their model takes."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -164,12 +163,9 @@ def _xgboost(model: Any) -> Trees | None:
         booster = booster[: int(best) + 1]  # where its `predict` stops
     if not np.isnan(getattr(model, "missing", np.nan)):
         return None
-    saved, known = booster.save_raw("json").decode(), {j: own for j, own in categories(model).items() if own}
-    if "c" in (booster.feature_types or ()):  # treelite takes the codes, but not the names of categories
-        document = json.loads(saved)
-        trees = document["learner"]["gradient_booster"]
-        trees.get("gbtree", trees)["model"].pop("cats", None)
-        saved = json.dumps(document)
+    # treelite takes the codes of categories, and refuses their names unless it is made to pass over them.
+    saved = booster.save_raw("json").decode().replace('"cats":{', '"names":{')
+    known = {j: own for j, own in categories(model).items() if own}
     read = _treelite(frontend.from_xgboost_json(saved, allow_unknown_field=True))
     forest = _in_single_precision(read.forest, strict=True)
     return read._replace(forest=forest, numbers=lambda table: _coded(table, known, np.inf), skips_zeros=True)

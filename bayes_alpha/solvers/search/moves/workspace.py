@@ -11,7 +11,7 @@ GAP = 1e-6  # of a feature's spread, by which a step passes a threshold
 # Steps for a row, about two milliseconds; a pass takes one for each node and option that it meets.
 WORK = 1.5e6
 A_PASS, FEWEST_PASSES = 2000, 8  # the steps that any pass takes besides; and about two descents
-NODES = 5e6  # that an exhaustive search may visit, in some fifteen milliseconds
+NODES, MANY_TREES = 5e6, 100  # that an exhaustive search may visit, in some fifteen milliseconds
 # Against refits, shorter steps by the belief are hardly shorter at the same real rate, and least so for
 # trees.
 OF_REFITS, OF_REFITTED_TREES = 0.25, 0.1
@@ -66,7 +66,7 @@ def effort_for(request: Request, compiled: Compiled) -> Effort:
     )
     share = (OF_REFITTED_TREES if len(trees.roots) else OF_REFITS) if compiled.is_pooled else 1
     passes = int(share * WORK / steps)
-    return Effort(max(passes, FEWEST_PASSES), share * NODES)
+    return Effort(max(passes, FEWEST_PASSES), NODES * (share if len(trees.roots) > MANY_TREES else 1))
 
 
 def workspace(compiled: Compiled, variables: Variables) -> Search:
