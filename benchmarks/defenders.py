@@ -88,7 +88,7 @@ def backtests(kind, name, folder, repeats):
 def rates(args):
     jobs = (delayed(backtests)(kind, name, args.folder, args.repeats) for kind in MODELS for name in TABLES)
     results = Parallel(-1, return_as="generator")(jobs)
-    heading("Rates", "Free", *TABLES, "s.e.")
+    heading("Rates", "", "Free", *TABLES, "s.e.")
     for kind in MODELS:
         for free, own in zip(
             ("All", "Four"), zip(*[next(results) for _ in TABLES], strict=True), strict=True
@@ -113,7 +113,7 @@ def costs(model, X, y, rows, **options):
 def speed(args):
     X, y = make_classification(2100, 100, n_informative=30, random_state=0)
     costs(XGBClassifier(n_estimators=3, n_jobs=1), X[:100], y[:100], X[:1])  # loads the compiled code
-    heading("Speed", *TABLES)
+    heading("Speed", "", *TABLES)
     for kind, make in MODELS.items():
         cells = []
         for name in TABLES:
@@ -131,7 +131,7 @@ def speed(args):
 
 
 def optimum(args):
-    heading("One ensemble", "Norm", "Median gap", "Ninth decile", "Ours, ms", "The program, ms", "Ratio")
+    heading("One ensemble", "", "Norm", "Median gap", "Ninth decile", "Ours, ms", "The program, ms", "Ratio")
     for name, norm in zip(TABLES, (2, 1, 2, 1), strict=True):
         X, y, n_train = table(name, args.folder)
         order = np.random.default_rng(0).permutation(len(y))

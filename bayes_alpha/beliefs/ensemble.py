@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -32,15 +32,31 @@ class Ensemble(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class FittedEnsemble:
-    """Fitted models, each asked in turn."""
+    """Fitted models, each asked in turn, with sparse rows if they were fitted on such.
+
+    XGBoost takes the zeros of a sparse table for missing cells, and those of a dense one for zeros.
+    """
 
     fitted: Sequence[FittedModel]
+    is_sparse: bool = False
 
     def decisions(self, table: Any, models: np.ndarray) -> np.ndarray:
+        table = sparse.csr_array(table) if self.is_sparse else table
         return np.stack([self.fitted[i].decisions(table) for i in models], axis=1)
 
     def scores(self, table: Any, models: np.ndarray) -> np.ndarray:
+        table = sparse.csr_array(table) if self.is_sparse else table
         return np.stack([self.fitted[i].scores(table) for i in models], axis=1)
+
+
+def for_sparse_rows(sample: Any) -> Any:
+    """A set of the user's own models, which no table has told whether they take sparse rows, when they do."""
+    fields = [name for name, value in vars(sample).items() if isinstance(value, FittedEnsemble)]
+    return (
+        replaced(sample, **{name: replace(getattr(sample, name), is_sparse=True) for name in fields})
+        if fields
+        else sample
+    )
 
 
 class ModelSet(Belief):

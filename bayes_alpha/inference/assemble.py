@@ -38,7 +38,9 @@ def black_boxes(
     fitted: Sequence[FittedModel], weights: ModelWeights, schema: Schema, values: Matrix
 ) -> Belief:
     """With some of the training rows `values`, for a search to start from."""
-    belief = BlackBoxBelief(FittedEnsemble(fitted), weights, schema, fitted[0].classes)
+    belief = BlackBoxBelief(
+        FittedEnsemble(fitted, sparse.issparse(values)), weights, schema, fitted[0].classes
+    )
     if values is None or sparse.issparse(values) or not schema.has_table:
         return belief
     shortcuts = tuple(takewhile(bool, (shortcut(each, schema, values) for each in fitted)))

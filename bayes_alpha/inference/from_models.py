@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from bayes_alpha._util.arrays import Matrix
 from bayes_alpha.beliefs import Belief
@@ -73,7 +74,11 @@ def from_models(models: Any, weights: Any = None, *, threshold: float | None = N
             return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, as black boxes"))
         structures[key] = structure
     belief = StructuredBelief(
-        [structures[key] for key in keys], population, schema, fitted[0].classes, FittedEnsemble(fitted)
+        [structures[key] for key in keys],
+        population,
+        schema,
+        fitted[0].classes,
+        FittedEnsemble(fitted, sparse.issparse(values)),
     )
     return replaced(belief, record=Diagnostics(f"{len(fitted)} fitted models, by their structure"))
 

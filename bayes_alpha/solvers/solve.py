@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from bayes_alpha._util.arrays import Matrix, dense
 from bayes_alpha._util.threads import threads_for
 from bayes_alpha.beliefs.base import Belief, require_belief
+from bayes_alpha.beliefs.ensemble import for_sparse_rows
 from bayes_alpha.beliefs.frozen import remembered, replaced
-from bayes_alpha.beliefs.structure import gaussian_of, parts_of, samples
+from bayes_alpha.beliefs.structure import gaussian_of, parts_of, rebuilt, samples
 from bayes_alpha.solvers.blockwise import require_room, solve_blocks
 from bayes_alpha.solvers.constraints import Constraints, feasible_set
 from bayes_alpha.solvers.guides import guide_for
@@ -115,6 +117,8 @@ def solve(
         feasible = feasible_set(
             constraints, belief.schema.with_dummies_of(table), rows, norm, scale, optimal=kind == "optimal"
         )
+        if not belief.schema.has_table and sparse.issparse(rows.values):
+            belief = rebuilt(belief, for_sparse_rows)
         if not belief.schema.has_table and n > 1 and guide_for(belief).is_opaque:
             # A finite difference needs some idea of what is local.
             belief = replaced(belief, schema=belief.schema.with_spread(rows.values))

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from scipy import sparse
 from sklearn import ensemble, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -198,3 +199,30 @@ def test_a_category_that_xgboost_knows_only_from_the_dtype_is_accepted():
     model = xgboost.XGBClassifier(**NATIVE).fit(X[seen], score[seen] > 0)
     belief = ba.from_models(model, X=X[seen])
     np.testing.assert_array_equal(belief.probability(X, target=1), model.predict(X))
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+def test_xgboost_is_asked_with_sparse_rows_as_its_user_asks_it(has_table):
+    X, score = table(400, 0)
+    X = sparse.csr_array(X[NUMBERS].to_numpy() * (np.random.default_rng(0).random((400, 3)) < 0.6))
+    model = xgboost.XGBClassifier(max_depth=3, **FEW).fit(X, score > 0)
+    before = model.predict(X[:20])
+    result = ba.solve(ba.from_models(model, X=X if has_table else None), X[:20], before, norm=1)
+    is_kept = result.status.values[:, 0] != "unreachable"
+    assert is_kept.all() or not has_table
+    assert (model.predict(ba.to_frame(result)) != before[is_kept]).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        xgboost.XGBClassifier(**FEW),
+        make_pipeline(*SCALED, ensemble.HistGradientBoostingClassifier(max_iter=12)),
+    ],
+)
+def test_thresholds_are_right_to_the_last_digit_in_a_column_of_time_stamps(model):
+    rng = np.random.default_rng(0)
+    X = 1.7e9 + 64 * rng.integers(600, size=(2000, 2))
+    y = np.sin(X / 3000).sum(axis=1) + rng.normal(size=2000) > 0
+    belief = ba.from_models(model.fit(X, y), X=X)
+    np.testing.assert_array_equal(belief.structures()[0].scores(X)[:, 0] > 0, model.predict(X))

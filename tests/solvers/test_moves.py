@@ -197,3 +197,29 @@ def test_a_black_box_starts_from_training_rows_that_qualify():
     model = KNeighborsClassifier(1).fit(X, island)
     found = distances(ba.from_models(model, X=X), X[~island][:8], False)
     assert (found <= np.linalg.norm(X[~island][:8, None] - X[island], axis=2).min(axis=1)).all()
+
+
+@pytest.mark.parametrize("frozen", [None, ["x"]])
+def test_a_scorecards_proof_covers_its_categories(frozen):
+    rng = np.random.default_rng(3)
+    X = pd.DataFrame(
+        {"x": rng.normal(size=600), "a": rng.choice(list("pqrs"), 600), "b": rng.choice(list("uvw"), 600)}
+    )
+    y = (X.x > 0) * 1 + X.a.map({"p": 0, "q": 1, "r": 0, "s": 1}) * (X.b != "u")
+    columns = make_column_transformer((KBinsDiscretizer(4), ["x"]), (OneHotEncoder(), ["a", "b"]))
+    model, rows = make_pipeline(columns, LogisticRegression()).fit(X, y), X[:30]
+    belief, rules = ba.from_models(model, X=X), ba.Constraints(switch_cost=0.2, frozen=frozen)
+    result = ba.solve(belief, rows, norm=1, constraints=rules)
+    assert result.proven.all()
+    for row, label, found in zip(
+        rows.itertuples(), model.predict(rows), result.distance.values[:, 0], strict=True
+    ):
+        tried = pd.DataFrame(itertools.product([row.x], "pqrs", "uvw"), columns=X.columns)
+        costs = 0.2 * ((tried.a != row.a) * 1 + (tried.b != row.b))[model.predict(tried) != label].to_numpy()
+        assert found <= costs.min(initial=np.inf) + 1e-12
+
+
+def test_a_budget_just_above_an_answer_keeps_it():
+    belief, (rows, y) = smooth_beliefs()["networks"], sample(6, 5, 1)
+    for row, label, free in zip(rows, y, distances(belief, rows, y), strict=True):
+        assert distances(belief, row, label, constraints=ba.Constraints(budget=1.001 * free)) == free

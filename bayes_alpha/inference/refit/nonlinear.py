@@ -140,7 +140,7 @@ class Refitter:
         if self.reads:
             belief: Any = StructuredBelief(refits, weights, schema, self.classes)
         else:
-            belief = black_boxes(refits, weights, schema, values[rows] if len(refits) > 1 else None)
+            belief = black_boxes(refits, weights, schema, values[rows])
         if len(refits) == 1:
             return belief
         # A fit is too sure of its own rows, and points between two classes are more like the answers.

@@ -15,6 +15,7 @@ QUANTILES, ACROSS = 48, np.r_[np.linspace(0, 1, 32), np.geomspace(1e-4, 0.03, 10
 BESIDE = 1e-6  # of the range
 OUTSIDE = np.geomspace(0.01, FAR, 18)  # of the range; between them a line is within 6% of a logarithm's rise
 ANYWHERE = np.geomspace(1e-6, 1e12, 37)  # where no table says what is usual
+LAST_DIGITS = 1e-14
 SECTIONS, ROUNDS = 64, 4  # after the training values, these narrow a crossing to 10⁻⁷ of their gap
 
 
@@ -111,7 +112,20 @@ class Columnwise:
             for table, j in ((self.knots, feature), (self.outputs, column))
         )
         found = np.clip(low + (level - start) / (end - start) * (high - low), low, np.nextafter(high, low))
-        if len(bent := np.flatnonzero(~self._is_straight()[column] & self.schema.is_number[feature])):
+        is_same = (self.outputs == self.knots[:, self.owner]).all(axis=0)[column]
+        is_bent, found = ~self._is_straight()[column], np.where(is_same, level, found)
+        # A threshold may be a training value itself, and then its last digit matters.
+        doubt = LAST_DIGITS * (np.abs(low) + np.abs(high))
+        for j in np.unique(feature[~is_same & ~is_bent]).tolist():
+            at, cells = np.flatnonzero((feature == j) & ~is_same & ~is_bent), np.sort(self.values[:, j])
+            at = at[
+                np.diff(np.searchsorted(cells, [found[at] - doubt[at], found[at] + doubt[at]]), axis=0)[0] > 0
+            ]
+            is_bent[at], (low[at], high[at]) = (
+                True,
+                np.clip([found[at] - doubt[at], found[at] + doubt[at]], low[at], high[at]),
+            )
+        if len(bent := np.flatnonzero(is_bent & self.schema.is_number[feature])):
             found[bent] = self._narrowed(*(each[bent] for each in (column, level, low, high, start > level)))
         return found
 

@@ -58,16 +58,18 @@ def sides(splits: Any, which: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 
 def with_zeros_missing(forest: Forest, columns: Columnwise) -> tuple[Forest, Columnwise]:
-    """For a model that sends a zero where it sends a missing cell.
-
-    A split that would send a number's zero the other way gets two more in front, which single it out.
-    """
+    """For a model that sends a zero where it sends a missing cell."""
     is_number, is_zero = columns.schema.is_number[columns.owner], columns.outputs == 0
     outputs = np.where(is_zero & ~is_number, np.nan, columns.outputs)
-    columns = replace(
-        columns, outputs=outputs, missing=np.where(columns.missing == 0, np.nan, columns.missing)
+    missing = np.where(columns.missing == 0, np.nan, columns.missing)
+    return singling_out_zeros(forest, is_zero.any(axis=0) & is_number), replace(
+        columns, outputs=outputs, missing=missing
     )
-    meets_zero = (forest.feature != LEAF) & (is_zero.any(axis=0) & is_number)[forest.feature]
+
+
+def singling_out_zeros(forest: Forest, has_zeros: np.ndarray) -> Forest:
+    """Two more splits in front of each that would not send a zero, in these columns, as it sends a gap."""
+    meets_zero = (forest.feature != LEAF) & has_zeros[forest.feature]
     nodes = np.flatnonzero(meets_zero & ((forest.threshold < 0) != forest.missing_right))
     count = len(forest.feature)
     grown = forest.take(np.r_[:count, nodes, nodes])
@@ -75,7 +77,7 @@ def with_zeros_missing(forest: Forest, columns: Columnwise) -> tuple[Forest, Col
     grown.threshold[nodes], grown.left[nodes], grown.right[nodes] = 0.0, lower, own
     grown.threshold[lower], grown.left[lower] = -TINY, own
     grown.right[lower] = np.where(forest.missing_right, forest.right, forest.left)[nodes]
-    return grown, columns
+    return grown
 
 
 def in_order(forest: Forest) -> Forest:

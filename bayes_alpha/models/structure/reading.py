@@ -95,8 +95,10 @@ class Reader:
             if trees.skips_zeros and is_sparse[0]:
                 forest, columns = raw_trees.with_zeros_missing(forest, columns)
             forest = raw_trees.in_raw_features(forest, columns)
-        elif (trees.skips_zeros and sparse.issparse(self.values)) or (forest.subset != NO_SUBSET).any():
+        elif (forest.subset != NO_SUBSET).any():
             raise Refused("a split is not at one value of a raw feature")
+        elif trees.skips_zeros and sparse.issparse(self.values):
+            forest = raw_trees.singling_out_zeros(forest, self.schema.is_number)
         return Structure(trees.intercept, raw_trees.in_order(forest), Curves.none(len(trees.intercept)))
 
     def _network(self, model: Any, transform: Transform) -> tuple[Structure, Callable]:

@@ -93,7 +93,10 @@ def _in_single_precision(forest: Forest, *, strict: bool = False) -> Forest:
         cast = forest.threshold.astype(np.float32)
     is_beyond = cast >= forest.threshold if strict else cast > forest.threshold
     below = np.where(is_beyond, np.nextafter(cast, -np.inf), cast)
-    return forest._replace(threshold=(below.astype(float) + np.nextafter(below, np.inf)) / 2)
+    middle = (below.astype(float) + np.nextafter(below, np.inf)) / 2
+    with np.errstate(over="ignore"):
+        rounds_up = middle.astype(np.float32) > below
+    return forest._replace(threshold=np.where(rounds_up, np.nextafter(middle, -np.inf), middle))
 
 
 def _logit(chance: float) -> float:

@@ -20,7 +20,7 @@ def survey(s: Search, aim: Aim) -> tuple[float, bool]:
     """Price all moves from here. Returns the slack, and whether the point succeeds."""
     found = chance(s.jury, s.point, aim)
     s.scratch.record[1] += 1
-    if cost_of(s.menu, s.point.choice, s.variables.norm) <= s.scratch.record[2]:
+    if cost_of(s.menu, s.point.choice, s.variables.norm) < s.scratch.record[2]:
         s.scratch.record[0] = max(s.scratch.record[0], found)
     tau = slack(s.jury, s.point, aim)
     weigh(s.jury, s.point, aim, tau, s.scratch.weights, len(s.trees.roots) > 0)

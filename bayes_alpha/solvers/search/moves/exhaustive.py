@@ -29,77 +29,84 @@ def _cut(s: Search, v: int, q: int) -> int:
 
 
 @inner
-def exhaust(s: Search, aim: Aim, best: np.ndarray, cost: float, work: float) -> tuple[float, bool]:
-    """Improve the options `best`, of this `cost`. Returns their cost, and whether the `work` sufficed."""
-    menu, trees, choice, norm = s.menu, s.trees, s.point.choice, s.variables.norm
-    frames, trail, depth, narrowed, tree, node = s.scratch.frames[0], s.scratch.frames[1], 0, 0, 0, 0
-    move_all(s, menu.own)
-    boxes = 1.0
-    for v in range(len(choice)):
-        boxes *= 1 + menu.last[v] - menu.first[v]
-    if len(trees.roots) > FEW_TREES and boxes * len(trees.roots) > HOPEFUL * work:
-        work /= GLANCE
-    while work > 0:
-        work -= 1
-        if tree == len(trees.roots):  # this box is done, so back to the near half of the one before
-            if not depth:
-                return cost, True
-            depth -= 1
-            tree, node, v, option, mark = (
-                frames[depth, 0],
-                frames[depth, 1],
-                frames[depth, 2],
-                frames[depth, 3],
-                frames[depth, 4],
-            )
-            while narrowed > mark:
-                narrowed -= 1
-                menu.first[trail[narrowed, 0]], menu.last[trail[narrowed, 0]] = (
-                    trail[narrowed, 1],
-                    trail[narrowed, 2],
-                )
-            move(s, v, option)
-        q = trees.test[node]
+def _next_cut(s: Search, tree: int, node: int) -> tuple[int, int, int, int, int]:
+    """From this node on: the variable and the option at which the box is cut, or −1; where; and the work."""
+    menu, trees, work = s.menu, s.trees, 1
+    for v in range(
+        len(menu.own) if tree == node == 0 else 0
+    ):  # a category's curve tells its levels apart too
+        if s.curves.starts[v] < s.curves.starts[v + 1] and menu.first[v] < menu.last[v]:
+            return v, menu.first[v] + 1, tree, node, work
+    while tree < len(trees.roots):
+        q, work = trees.test[node], work + 1
         if q < 0:
             tree += 1
-            node = trees.roots[tree] if tree < len(trees.roots) else 0
+            node = trees.roots[min(tree, len(trees.roots) - 1)]
             continue
         v = s.tests.variable[q]
-        cut = _cut(s, v, q) if v >= 0 else -1
-        if v < 0 or not menu.first[v] < cut <= menu.last[v]:
-            node = trees.right[node] if s.point.side[q] else node + 1
-            continue
-        first, last, old = menu.first[v], menu.last[v], choice[v]
-        near, far, new = (
-            ((first, cut - 1), (cut, last), cut) if old < cut else ((cut, last), (first, cut - 1), cut - 1)
-        )
-        trail[narrowed, 0], trail[narrowed, 1], trail[narrowed, 2] = v, first, last
-        menu.first[v], menu.last[v], narrowed = near[0], near[1], narrowed + 1
-        choice[v] = new
-        total, choice[v], work = cost_of(menu, choice, norm), old, work - len(choice) / 4
-        if total >= cost:
-            continue
-        frames[depth, 0], frames[depth, 1], frames[depth, 2], frames[depth, 3], frames[depth, 4] = (
-            tree,
-            node,
-            v,
-            old,
-            narrowed,
-        )
-        trail[narrowed, 0], trail[narrowed, 1], trail[narrowed, 2] = v, near[0], near[1]
-        menu.first[v], menu.last[v], narrowed, depth, tree, node = (
-            far[0],
-            far[1],
-            narrowed + 1,
-            depth + 1,
-            0,
-            0,
-        )
-        move(s, v, new)
-        found = chance(s.jury, s.point, aim)
-        s.scratch.record[0] = max(s.scratch.record[0], found)
-        work -= len(s.jury.places)
-        if found >= aim.alpha - LAST_DIGIT:
+        if v >= 0 and menu.first[v] < menu.last[v]:
+            cut = _cut(s, v, q)
+            if menu.first[v] < cut <= menu.last[v]:
+                return v, cut, tree, node, work
+        node = trees.right[node] if s.point.side[q] else node + 1
+    return -1, -1, tree, node, work
+
+
+@inner
+def _narrow(s: Search, v: int, limits: tuple[int, int], count: int) -> int:
+    """Keep a variable within limits, and note its old ones after the `count` that are noted."""
+    noted = s.scratch.frames[1, count]
+    noted[0], noted[1], noted[2] = v, s.menu.first[v], s.menu.last[v]
+    s.menu.first[v], s.menu.last[v] = limits
+    return count + 1
+
+
+@inner
+def _widen(s: Search, count: int, kept: int) -> int:
+    for i in range(count - 1, kept - 1, -1):
+        noted = s.scratch.frames[1, i]
+        s.menu.first[noted[0]], s.menu.last[noted[0]] = noted[1], noted[2]
+    return kept
+
+
+@inner
+def _is_hopeless(s: Search, work: float) -> bool:
+    boxes, trees = 1.0, len(s.trees.roots)
+    for v in range(len(s.menu.own)):
+        boxes *= 1 + s.menu.last[v] - s.menu.first[v]
+    return trees > FEW_TREES and boxes * trees > HOPEFUL * work
+
+
+@inner
+def exhaust(s: Search, aim: Aim, best: np.ndarray, cost: float, work: float) -> tuple[float, bool]:
+    """Improve the options `best`, of this `cost`. Returns their cost, and whether the `work` sufficed."""
+    menu, choice, depth, count, tree, node = s.menu, s.point.choice, 0, 0, 0, 0
+    move_all(s, menu.own)
+    work /= GLANCE if _is_hopeless(s, work) else 1
+    while work > 0:
+        v, cut, tree, node, spent = _next_cut(s, tree, node)
+        work -= spent + len(choice) / 4
+        if v >= 0:
+            old, lower, upper = choice[v], (menu.first[v], cut - 1), (cut, menu.last[v])
+            near, far, new = (lower, upper, cut) if old < cut else (upper, lower, cut - 1)
+            count, choice[v] = _narrow(s, v, near, count), new
+            total, choice[v] = cost_of(menu, choice, s.variables.norm), old
+            if total >= cost:
+                continue
+            frame = s.scratch.frames[0, depth]
+            frame[0], frame[1], frame[2], frame[3], frame[4] = tree, node, v, old, count
+            count, depth, tree, node = _narrow(s, v, far, count), depth + 1, 0, 0
+            move(s, v, new)
+            found, work = chance(s.jury, s.point, aim), work - len(s.jury.places)
+            s.scratch.record[0] = max(s.scratch.record[0], found)
+            if found < aim.alpha - LAST_DIGIT:
+                continue
             copy(choice, best)
-            cost, tree = total, len(trees.roots)
+            cost = total
+        if not depth:
+            return cost, True
+        depth -= 1  # this box is done, so back to the near half of the one before
+        frame = s.scratch.frames[0, depth]
+        tree, node, count = frame[0], frame[1], _widen(s, count, frame[4])
+        move(s, frame[2], frame[3])
     return cost, False

@@ -4,11 +4,13 @@ import numpy as np
 
 from bayes_alpha._util.compiling import inner
 from bayes_alpha.solvers.search.moves.descent import advance, survey
+from bayes_alpha.solvers.search.moves.menu import look_within
 from bayes_alpha.solvers.search.moves.point import has_level, move, move_all
 from bayes_alpha.solvers.search.moves.pricing import worth
 from bayes_alpha.solvers.search.moves.records import Aim, Search
 
 LEAVES_TRIED = 16
+SQUEEZE = 0.25  # of the distance, at most
 
 
 @inner
@@ -20,11 +22,13 @@ def uniform(s: Search) -> float:
 
 
 @inner
-def kick(s: Search, aim: Aim, turn: int) -> None:
+def kick(s: Search, aim: Aim, turn: int, cost: float) -> None:
     has_trees = len(s.trees.roots) > 0
-    if turn % 4 == 3 or (turn % 4 == 1 and has_trees):
+    if s.variables.norm == np.inf and cost < np.inf and turn % 3 == 0:
+        _squeeze(s, cost)
+    elif turn % 4 == 3 or (turn % 4 == 1 and has_trees):
         _do_without(s, aim, turn % 4 == 3)
-    elif turn % 4 == 2 and has_trees:
+    elif turn % 8 == 6 and has_trees:
         _leap(s)
     elif turn % 4 == 2:
         _scatter(s, aim)
@@ -33,8 +37,16 @@ def kick(s: Search, aim: Aim, turn: int) -> None:
 
 
 @inner
+def _squeeze(s: Search, cost: float) -> None:
+    """In ℓ∞ no single variable can shorten a step, so all must make do with a smaller box."""
+    look_within(s.menu, cost * (1 - SQUEEZE * uniform(s)))
+    for v, option in enumerate(s.point.choice):
+        move(s, v, min(max(option, s.menu.first[v]), s.menu.last[v]))
+
+
+@inner
 def _scatter(s: Search, aim: Aim) -> None:
-    """Plan afresh by the prices at a random point, since a network can face another way there."""
+    """Plan afresh by the prices at a random point, since the models can face another way there."""
     menu, share = s.menu, uniform(s)
     for v, own in enumerate(menu.own):
         option = menu.first[v] + int(uniform(s) * (1 + menu.last[v] - menu.first[v]))

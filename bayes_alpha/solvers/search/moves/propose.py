@@ -38,7 +38,7 @@ def propose(request: Request, block: RowBlock) -> Candidates:
         points[row[:, None], level[:, None], switch.owned] = indicators
     is_found, is_proven, chance = np.moveaxis(rows.verdicts, 2, 0)
     distance = np.stack([feasible.distance(block.X, each) for each in points.swapaxes(0, 1)], axis=1)
-    distance[is_found == 0] = np.inf
+    distance[(is_found == 0) | (distance > feasible.budget)] = np.inf
     found = Candidates(points, chance.copy(), distance, is_proven == 1, np.zeros(distance.shape))
     if request.is_replay:
         return found

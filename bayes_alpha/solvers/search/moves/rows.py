@@ -14,6 +14,7 @@ from bayes_alpha.solvers.search.moves.menu import look_within, write_menu
 from bayes_alpha.solvers.search.moves.point import copy, cost_of, move_all, place, slide
 from bayes_alpha.solvers.search.moves.records import Aim, Effort, Rows, Search
 
+AFTER_THE_FIRST = 2.5  # times the passes that the first answer took, at least
 PATIENCE = 4  # times the passes, for a row that has no answer yet
 GIVE_UP = 1.3  # times the best cost
 NEARLY = 1.1  # times the best cost, from which the search goes on, so that it can follow a narrow valley
@@ -23,44 +24,44 @@ BISECTIONS = 16
 
 
 @inner
-def _improve(
-    s: Search, aim: Aim, cost: float, is_found: bool, passes: int, patience: int
-) -> tuple[float, bool]:
-    """Descend from here and from kicks, to the `best` point that costs at most `cost`.
+def _improve(s: Search, aim: Aim, cost: float, passes: int, patience: int) -> float:
+    """Descend from here and from kicks, to a `best` point that costs at most `cost`. Returns its cost.
 
-    It stops after so many `passes`, or after more if it has the `patience` and no point `is_found` yet.
+    It takes so many `passes`, and more for a row that is hard. Without any point it gives up after
+    `patience`.
     """
-    record, turn = s.scratch.record, 0
+    record, turn, has_passes = s.scratch.record, 0, passes > 1
     record[1] = 0
     look_within(s.menu, cost)
     while True:
         is_met = descend(s, aim, GIVE_UP * cost)
         own = cost_of(s.menu, s.point.choice, s.variables.norm)
         if is_met and own <= cost:
+            passes = max(passes, int(AFTER_THE_FIRST * record[1]) * has_passes * (cost == np.inf))
             copy(s.point.choice, s.scratch.best)
-            cost, is_found = own, True
-            look_within(s.menu, cost)
-        if record[1] >= (passes if is_found else patience):
-            return cost, is_found
-        if is_found and not (is_met and own <= NEARLY * cost):
+            cost = own
+        look_within(s.menu, cost)
+        if record[1] >= (passes if cost < np.inf else patience):
+            return cost
+        if cost < np.inf and not (is_met and own <= NEARLY * cost):
             move_all(s, s.scratch.best)
-        kick(s, aim, turn)
+        kick(s, aim, turn, cost)
         turn += 1
 
 
 @inner
-def _single_moves(s: Search, aim: Aim, best: np.ndarray, cost: float, tries_all: bool) -> tuple[float, bool]:
+def _single_moves(s: Search, aim: Aim, best: np.ndarray, cost: float, tries_all: bool) -> float:
     """Improve `best` by a move of one variable alone."""
     move_all(s, s.menu.own)
     look_within(s.menu, cost)
-    need, is_found, base = -survey(s, aim)[0], False, cost_of(s.menu, s.menu.own, s.variables.norm)
+    need, base = -survey(s, aim)[0], cost_of(s.menu, s.menu.own, s.variables.norm)
     for v, own in enumerate(s.menu.own):
         limit = cost if s.variables.norm == np.inf else cost - base + s.menu.cost[own]
         if cheapest_along(s, aim, v, limit, -np.inf if tries_all else PROMISING * need):
             copy(s.point.choice, best)
-            cost, is_found = cost_of(s.menu, best, s.variables.norm), True
+            cost = cost_of(s.menu, best, s.variables.norm)
             move_all(s, s.menu.own)
-    return cost, is_found
+    return cost
 
 
 @inner
@@ -107,34 +108,33 @@ def _look_closer(s: Search, limits: np.ndarray, cost: float, values: np.ndarray)
 
 @inner
 def _search(
-    s: Search, aim: Aim, limits: np.ndarray, cost: float, effort: Effort, values: np.ndarray
+    s: Search, aim: Aim, limits: np.ndarray, budget: float, effort: Effort, values: np.ndarray
 ) -> tuple[bool, bool]:
-    """From the nearest allowed point, at no more than `cost`. Returns: is one found, and is that proven?"""
-    is_smooth = False
+    """From the nearest allowed point. Returns: is one found, and is that proven?
+
+    Only the proof heeds the `budget`, so that it never costs a row the answer that it would have without.
+    """
+    is_smooth, is_proven, best = False, False, s.scratch.best
     for each in s.variables.is_smooth:
         is_smooth |= each
     write_menu(s, limits, np.inf, values)
     copy(s.menu.own, s.point.choice)
-    patience = effort.passes * PATIENCE
-    s.scratch.record[2], is_found = cost, False
-    if is_smooth:  # a rough answer first, whatever it costs
-        rough, is_found = _improve(s, aim, np.inf, False, 0, patience)
-        if is_found:
-            _look_closer(s, limits, min(rough, cost), values)
-        cost, is_found, patience = min(rough, cost), is_found and rough <= cost, patience * is_found
-    if patience:
-        cost, is_found = _improve(s, aim, cost, is_found, effort.passes, patience)
-    cost, is_single = _single_moves(s, aim, s.scratch.best, cost, effort.passes >= AMPLE)
-    is_found, is_proven = is_found or is_single, False
+    s.scratch.record[2] = budget
+    cost = _improve(s, aim, np.inf, 0 if is_smooth else effort.passes, effort.passes * PATIENCE)
+    if is_smooth and cost < np.inf:
+        _look_closer(s, limits, cost, values)
+        cost = _improve(s, aim, cost, effort.passes, 0)
+    # Among several classes the prices are those of the strongest rival alone.
+    cost = _single_moves(s, aim, best, cost, effort.passes >= AMPLE or s.jury.outputs > 1)
     if not is_smooth:
-        look_within(s.menu, cost)
-        least, is_proven = exhaust(s, aim, s.scratch.best, cost, effort.nodes)
-        is_found |= least < cost
-    if is_found:
-        move_all(s, s.scratch.best)
+        look_within(s.menu, min(cost, budget))
+        least, is_proven = exhaust(s, aim, best, min(cost, budget), effort.nodes)
+        cost = least if least < budget else cost
+    if cost < np.inf:
+        move_all(s, best)
         prune(s, aim)
         _shrink(s, aim, values)
-    return is_found, is_proven
+    return cost < np.inf, is_proven
 
 
 @compiled()

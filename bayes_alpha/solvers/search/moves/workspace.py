@@ -14,7 +14,7 @@ A_PASS, FEWEST_PASSES = 2000, 8  # the steps that any pass takes besides; and ab
 NODES, MANY_TREES = 5e6, 100  # that an exhaustive search may visit, in some fifteen milliseconds
 # Against refits, shorter steps by the belief are hardly shorter at the same real rate, and least so for
 # trees.
-OF_REFITS, OF_REFITTED_TREES = 0.25, 0.1
+OF_REFITS, OF_REFITTED_TREES = 0.25, 0.2
 
 
 def variables_of(request: Request, compiled: Compiled) -> Variables:
