@@ -12,6 +12,11 @@ from bayes_alpha.solvers.search.moves.records import Aim, Search
 
 MOST_PASSES = 12  # of one descent; most take four or five
 STRIDE = 0.5  # standard deviations at first, and then that share of the way so far besides
+BLURS = (
+    1.0,
+    4.0,
+    16.0,
+)  # in turn, since a move that suits one model can cost the others, which then should pull too
 BEYOND = 1.05  # of the need, since gains mostly add up to less than they promise
 
 
@@ -23,7 +28,15 @@ def survey(s: Search, aim: Aim) -> tuple[float, bool]:
     if cost_of(s.menu, s.point.choice, s.variables.norm) < s.scratch.record[2]:
         s.scratch.record[0] = max(s.scratch.record[0], found)
     tau = slack(s.jury, s.point, aim)
-    weigh(s.jury, s.point, aim, tau, s.scratch.weights, len(s.trees.roots) > 0)
+    weigh(
+        s.jury,
+        s.point,
+        aim,
+        tau,
+        s.scratch.weights,
+        len(s.trees.roots) > 0,
+        BLURS[int(s.scratch.record[1] // 7) % len(BLURS)],
+    )
     price(s)
     return tau, found >= aim.alpha - LAST_DIGIT
 

@@ -139,16 +139,20 @@ def slack(jury: Jury, point: Point, aim: Aim) -> float:
 
 
 @inner
-def weigh(jury: Jury, point: Point, aim: Aim, tau: float, weights: np.ndarray, has_trees: bool) -> None:
+def weigh(
+    jury: Jury, point: Point, aim: Aim, tau: float, weights: np.ndarray, has_trees: bool, blur: float
+) -> None:
     """Set `weights` to the slope of a smoothed slack in the state, at the point that was last measured.
 
-    The spread of a few refits' trees has no slope worth following, and doing so leaves rows unreachable.
+    `blur` widens the band in which components pull. The spread of a few refits' trees has no slope worth
+    following, and doing so leaves rows unreachable.
     """
     shares, moments = jury.shares[0], point.moments
     centre = squares = total = 0.0
     for c in range(len(shares)):
         centre, squares = centre + shares[c] * moments[c, 0], squares + shares[c] * moments[c, 0] ** 2
     width = OF_SLACK * abs(tau) + OF_SPREAD * math.sqrt(max(squares - centre**2, 0.0)) + 1e-12
+    width *= blur
     weights[:] = 0.0
     for c, member in enumerate(jury.members):
         kind, first, stop = member[0], member[1], member[2]
