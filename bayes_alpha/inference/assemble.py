@@ -1,7 +1,6 @@
 """From fitted models, or coefficients on a model's own columns, to a belief over the raw table."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -20,7 +19,6 @@ from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.shortcut import shortcut
 from bayes_alpha.models.structure.reading import Reader
 from bayes_alpha.models.surrogate import Surrogate
-from bayes_alpha.tables.asking import Refused
 from bayes_alpha.tables.schema import Schema
 
 ANCHORS = 2000  # rows, whose predictions cost as much as one gradient for twenty others
@@ -84,6 +82,5 @@ def over_raw_table(
     if encoding.transform is None or encoding.matrix is not None:
         return replaced(inner.expressed_in(encoding.schema, encoding.matrix), **attributes)
     belief = TransformedBelief(encoding.transform, inner, encoding.schema)
-    with suppress(Refused):
-        attributes["additive"] = Reader(encoding.schema, surrogate.values).additive(encoding.transform)
-    return replaced(belief, **attributes)
+    reader = Reader(encoding.schema, surrogate.values)
+    return replaced(belief, additive=reader.preprocessing(encoding.transform, reference), **attributes)

@@ -171,6 +171,16 @@ def test_what_cannot_be_read_stays_a_black_box(model):
     assert "black box" in ba.diagnose(ba.from_models(model.fit(X, score > 0), X=X)).method
 
 
+def test_a_closed_form_behind_bins_is_searched_by_moves_only_if_they_are_all_found():
+    X, score = table(3000, 0)
+    for bins, method in (6, "move search"), (300, "local search"):
+        model = make_pipeline(preprocessing.KBinsDiscretizer(bins), LogisticRegression()).fit(
+            X[["level"]], score > 0
+        )
+        belief = ba.gaussian(model, X[["level"]], score > 0)
+        assert ba.solve(belief, X[["level"]][:1], calibrate=False).method == method
+
+
 def test_early_stopping_and_a_model_without_a_table():
     X, score = table(400, 0)
     X, y = X[NUMBERS].to_numpy(), score > 0

@@ -1,7 +1,6 @@
 """Trees over a model's own columns, as trees over the raw features in front of its preprocessing."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -48,8 +47,8 @@ def in_raw_features(forest: Forest, columns: Columnwise) -> Forest:
     return raw._replace(subsets=right[:codes, is_category].T).typed()
 
 
-def sides(splits: Any, which: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Whether cells (R, which) go right, at some splits that have the fields of a `Forest`."""
+def sides(splits: Forest, which: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Whether cells (R, which) go right, at some of the nodes."""
     right, named = cells > splits.threshold[which], splits.subset[which] != NO_SUBSET
     last = splits.subsets.shape[1] - 1
     codes = np.where(cells[:, named] >= 0, np.minimum(cells[:, named], last), last).astype(int)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from bayes_alpha._util.arrays import Matrix, dense, evenly_spaced
+from bayes_alpha._util.arrays import Matrix, dense, evenly_spaced, row_scores
 from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.columns import declared_columns
 from bayes_alpha.models.fitted import NO_DECISION, FittedModel, decide
@@ -21,7 +21,7 @@ from bayes_alpha.models.structure.columnwise import Columnwise, knots_of
 from bayes_alpha.models.structure.records import Curves, Structure
 from bayes_alpha.models.structure.trees import Trees, read_trees
 from bayes_alpha.tables.affine import affine_map, with_intercept
-from bayes_alpha.tables.asking import Refused, Transform, ask
+from bayes_alpha.tables.asking import Refused, Transform, apply, ask
 from bayes_alpha.tables.probes import CHECKED_ROWS, MOST_CELLS, check_rows
 from bayes_alpha.tables.schema import Schema
 
@@ -57,7 +57,7 @@ class Reader:
             elif hasattr(final, "out_activation_"):
                 found, link = self._network(final, transform)
             elif hasattr(final, "coef_") and steps:
-                found = self.additive(transform, bin_edges(steps)).times(ask(own_coefficients, final))
+                found = self._additive(transform, bin_edges(steps)).times(ask(own_coefficients, final))
                 link = logit if isinstance(fitted, Classifier) else float
             else:
                 return None
@@ -66,7 +66,18 @@ class Reader:
             return None
         return found if self._agrees(found, fitted, is_refit) else None
 
-    def additive(self, transform: Transform, hints: Any = ()) -> Additive:
+    def preprocessing(self, transform: Transform, coefficients: np.ndarray) -> Additive | None:
+        """The transformation, if it is additive and then gives the scores of these coefficients (C, 1+m)."""
+        try:
+            found, rows = self._additive(transform), self._rows[:-2]
+            theirs = row_scores(apply(transform, self.schema.table(rows)), coefficients)
+        except Refused:
+            return None
+        structure = found.times(coefficients)
+        ours = structure.scores(rows)
+        return None if (np.abs(ours - theirs).max(axis=1) > _slack(structure, ours)).any() else found
+
+    def _additive(self, transform: Transform, hints: Any = ()) -> Additive:
         if not self.schema.has_table:
             raise Refused("without rows it is not known where a curve bends")
         return Additive.of_columns(self._columns(transform, hints))
@@ -107,7 +118,7 @@ class Reader:
             np.vstack(each, dtype=float) for each in zip(model.intercepts_, model.coefs_, strict=True)
         )
         if (matrix := affine_map(self.schema, transform, self.values)) is None:
-            sums = self.additive(transform).times(first.T)
+            sums = self._additive(transform).times(first.T)
         else:
             sums = linear_structure(self.schema, (with_intercept(matrix) @ first).T)
         link: Any = {"logistic": logit, "exp": np.log}.get(model.out_activation_, float)
@@ -125,9 +136,8 @@ class Reader:
         rows = rows if schema.domain is None else np.clip(rows, *schema.domain)
         table = schema.table(sparse.csr_array(rows) if sparse.issparse(self.values) else rows)
         ours, decisions = found.scores(rows), fitted.decisions(table)
-        size = np.abs(ours).max(axis=1)
-        slack = (BENDING if found.is_approximate else ROUNDING) * (size + np.median(size))
-        lead = size if fitted.outputs == 1 else np.diff(np.sort(ours))[:, -1]
+        slack = _slack(found, ours)
+        lead = np.abs(ours[:, 0]) if fitted.outputs == 1 else np.diff(np.sort(ours))[:, -1]
         if (decisions == NO_DECISION).mean() > 0.5:
             return False
         if ((decide(ours) != decisions) & (decisions != NO_DECISION) & (lead > slack)).any():
@@ -146,6 +156,12 @@ class Reader:
             unit = np.abs(threshold) / 100 + (1e-3 if schema.spread is None else schema.spread[feature])
             np.put_along_axis(rows, feature, threshold + BESIDE * unit * rng.choice([-1, 1], nodes.shape), 1)
         return rows
+
+
+def _slack(found: Structure, scores: np.ndarray) -> np.ndarray:
+    """By how much each row's scores may be off, (n,)."""
+    size = np.abs(scores).max(axis=1)
+    return (BENDING if found.is_approximate else ROUNDING) * (size + np.median(size))
 
 
 def _deciding(found: Structure, cut: float, outputs: int) -> Structure:

@@ -149,7 +149,3 @@ class Structure(NamedTuple):
         forest, curves = ([arrays[name].copy() for name in kind._fields] for kind in (Forest, Curves))
         layers = tuple(array for name, array in arrays.items() if name.startswith("layer_"))
         return cls(arrays["intercept"], Forest(*forest).typed(), Curves(*curves), layers, activation)
-
-
-def no_trees(width: int) -> Forest:
-    return Forest.of_stumps(np.empty(0), np.empty(0), np.empty((0, width)))

@@ -7,13 +7,12 @@ import numpy as np
 
 from bayes_alpha._util.arrays import dense
 from bayes_alpha.beliefs.base import Belief
-from bayes_alpha.models.structure import LEAF, NO_SUBSET
-from bayes_alpha.models.structure.raw_trees import sides
+from bayes_alpha.models.structure import LEAF
 from bayes_alpha.models.structure.records import ACTIVATIONS, Structure
 from bayes_alpha.solvers.feasible import FeasibleSet, Switch
+from bayes_alpha.solvers.search.moves.forests import joined_trees
 from bayes_alpha.solvers.search.moves.parts import Part, parts_of_search
-from bayes_alpha.solvers.search.moves.point import branch_ends
-from bayes_alpha.solvers.search.moves.records import GAUSSIAN, POOLED, VOTE, WORD, Curves, Jury, Tests, Trees
+from bayes_alpha.solvers.search.moves.records import GAUSSIAN, POOLED, VOTE, Curves, Jury, Tests, Trees
 from bayes_alpha.tables.common import places, values_for
 from bayes_alpha.tables.schema import Schema
 
@@ -21,7 +20,7 @@ from bayes_alpha.tables.schema import Schema
 class Compiled(NamedTuple):
     """The variables are the encoded `columns`, and then the `switches`.
 
-    `models` pairs each structure with the first of its features among the `sources`' values, side by side.
+    `models` pairs each structure with the place of its features among the `sources`' values, side by side.
     """
 
     schema: Schema
@@ -69,7 +68,7 @@ def compile_belief(belief: Belief, feasible: FeasibleSet) -> Compiled:
     for v, values in enumerate(levels, len(columns)):
         variable[(values != values[0]).any(axis=0) & ~np.isnan(values).all(axis=0)] = v
 
-    tests, trees = _trees(models, variable, len(columns), levels)
+    tests, trees = joined_trees(models, variable, len(columns), levels)
     curves = _curves(models, variable, len(columns), levels)
     return Compiled(schema, sources, models, columns, switches, tests, trees, curves, _jury(parts, belief))
 
@@ -82,73 +81,6 @@ def _every_level(schema: Schema, switch: Switch) -> np.ndarray:
     """A row for each of its indicators, and a last one with none of them."""
     return np.eye(len(switch.owned) + 1, len(switch.owned)) @ (
         switch.owned[:, None] == np.arange(schema.width)
-    )
-
-
-def _trees(
-    models: list[tuple[Structure, slice]], variable: np.ndarray, numbers: int, levels: list[np.ndarray]
-) -> tuple[Tests, Trees]:
-    forests = [each.forest for each, _ in models]
-    sizes = [
-        (len(f.feature), len(f.subsets), f.values.size, len(m.intercept))
-        for f, (m, _) in zip(forests, models, strict=True)
-    ]
-    fields = []
-    for forest, (_, own), (node, subset, value, output) in zip(
-        forests, models, np.cumsum(sizes, axis=0) - sizes, strict=True
-    ):
-        is_leaf, width = forest.feature == LEAF, forest.values.shape[1]
-        fields.append(
-            (
-                np.where(is_leaf, LEAF, forest.feature + own.start),
-                np.where(is_leaf, value + width * forest.right, node + forest.right),
-                forest.threshold,
-                forest.missing_right,
-                np.where(forest.subset == NO_SUBSET, NO_SUBSET, subset + forest.subset),
-                forest.values.ravel(),
-                node + forest.roots,
-                output + forest.output,
-                np.full(len(forest.roots), width),
-            )
-        )
-    column, right, threshold, missing, subset, values, roots, output, width = map(
-        np.concatenate, zip(*fields, strict=True)
-    )
-    codes = np.arange(max(forest.subsets.shape[1] for forest in forests))
-    subsets = np.vstack([forest.subsets.take(codes, axis=1, mode="clip") for forest in forests])
-    subsets, alike = np.unique(subsets, axis=0, return_inverse=True)
-    subset = np.r_[alike, NO_SUBSET][subset]
-
-    nodes = np.flatnonzero(column != LEAF)
-    count = numbers + len(levels)
-    owner = np.where(variable < 0, count, variable)[column]
-    keys = np.array([(subset * len(variable) + column) * 2 + missing, threshold, owner])[:, nodes]
-    order = np.lexsort(keys)
-    nodes, keys, is_new = nodes[order], keys[:, order], np.ones(len(nodes), dtype=bool)
-    is_new[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
-    test, first = np.full(len(column), -1, np.int32), nodes[is_new]
-    test[nodes] = is_new.cumsum() - 1
-    starts = np.searchsorted(owner[first], np.arange(count + 1))
-    bits = np.zeros((len(first), 1 + max(map(len, levels), default=0) // WORD), np.int64)
-    tests = Tests(
-        variable[column[first]],
-        starts,
-        threshold[first],
-        bits,
-        column[first],
-        missing[first],
-        subset[first],
-        subsets,
-    )
-    for v, rows in enumerate(levels, numbers):
-        some = np.arange(starts[v], starts[v + 1])
-        for level, side in enumerate(sides(tests, some, rows[:, tests.column[some]])):
-            bits[some, level // WORD] |= side.astype(np.int64) << level % WORD
-
-    right, roots, output, width = (each.astype(np.int32) for each in (right, roots, output, width))
-    users = np.c_[nodes, branch_ends(test, right)[nodes], np.searchsorted(roots, nodes, "right") - 1]
-    return tests, Trees(
-        test, right, values, roots, output, width, users.astype(np.int32), np.flatnonzero(np.r_[is_new, True])
     )
 
 
@@ -227,7 +159,7 @@ def _layers(structures: list[Structure]) -> tuple[np.ndarray, list[np.ndarray]]:
 
 
 def _usual_sizes(structure: Structure, source: Schema, outputs: int) -> np.ndarray:
-    """How far each model's scores scatter over rows that are made up of its thresholds and its knots."""
+    """How far each model's scores scatter over rows that are made up, in part of its thresholds."""
     rng, forest, count = np.random.default_rng(0), structure.forest, 64  # a fixed design
     rows = rng.normal(size=(count, source.size)) * (1.0 if source.spread is None else source.spread)
     if len(nodes := np.flatnonzero((forest.feature != LEAF) & np.isfinite(forest.threshold))):
