@@ -27,7 +27,7 @@ from xgboost import XGBClassifier
 
 import bayes_alpha as ba
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.solvers.mip import Program
 
 TABLES = ["MAGIC", "Spambase", "Adult", "TV16"]
@@ -136,7 +136,7 @@ def optimum(args):
         X, y, n_train = table(name, args.folder)
         order = np.random.default_rng(0).permutation(len(y))
         X, y = X.select_dtypes("number").to_numpy(float)[order], y[order]
-        model, rows, scale = XGBClassifier(n_jobs=1).fit(X[:n_train], y[:n_train]), X[-40:], X.std(axis=0)
+        model, rows, scale = XGBClassifier(n_jobs=1).fit(X[:n_train], y[:n_train]), X[-30:], X.std(axis=0)
         belief, program = ba.from_models(model, X=X[:n_train]), Program(model)
         ba.solve(belief, rows[:1])
         found, ours = seconds(ba.solve, belief, rows, norm=norm, scale=scale)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice, repeat
 
 PATIENCE = 2.0  # seconds
 
@@ -14,7 +15,9 @@ def tracked[T](
     from rich.console import Console
     from rich.progress import track
 
-    return iter(track(items, description, total, completed=done, console=Console(stderr=True)))
+    # `completed=done` would end the bar that much short of full.
+    bar = track(chain(repeat(None, done), items), description, total, console=Console(stderr=True))
+    return islice(bar, done, None)  # type: ignore[arg-type]
 
 
 def tracked_if_long[T](items: Iterable[T], total: int, description: str, *, shown: bool) -> Iterator[T]:

@@ -17,7 +17,6 @@ from bayes_alpha.beliefs.transformed import TransformedBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.shortcut import shortcut
-from bayes_alpha.models.structure.reading import Reader
 from bayes_alpha.models.surrogate import Surrogate
 from bayes_alpha.tables.schema import Schema
 
@@ -81,6 +80,8 @@ def over_raw_table(
     inner = replaced(inner, reference=reference)
     if encoding.transform is None or encoding.matrix is not None:
         return replaced(inner.expressed_in(encoding.schema, encoding.matrix), **attributes)
+    from bayes_alpha.models.structure.reading import Reader  # a tenth of the closed form's time to import
+
     belief = TransformedBelief(encoding.transform, inner, encoding.schema)
     reader = Reader(encoding.schema, surrogate.values)
     return replaced(belief, additive=reader.preprocessing(encoding.transform, reference), **attributes)

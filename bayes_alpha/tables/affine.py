@@ -61,6 +61,10 @@ def affine_map(schema: Schema, transform: Transform, values: Matrix) -> sparse.c
 def reproduces(matrix: sparse.csr_array, encoded: Matrix, expected: Matrix) -> bool:
     """Whether (1, encoded) @ matrix is `expected`, up to rounding in single precision."""
     offset, linear, expected = dense(matrix[[0]]), matrix[1:], dense(expected)
+    if 4 * linear.nnz > np.prod(
+        linear.shape
+    ):  # as for the scores of many draws, which BLAS multiplies far faster
+        linear = linear.toarray()
     error = np.abs(dense(encoded @ linear) + offset - expected)
     terms = dense(abs(encoded) @ abs(linear)) + np.abs(offset)
     sizes = np.abs(expected).max(axis=1, keepdims=True)  # a row may be all zeros, as at a scaler's minimum

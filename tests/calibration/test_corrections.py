@@ -121,6 +121,7 @@ def backtest(case):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_the_belief_alone_comes_near_the_level(case):
     result, (least, most) = backtest(case), CASES[case][2:]
     assert least < result.achieved.item() < most
@@ -187,6 +188,7 @@ def test_confidence_brings_most_training_sets_to_the_level():
     assert plain.surrogate_achieved.mean().item() == pytest.approx(plain.achieved.item(), abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_replay_mends_a_real_shortfall():
     (X, y, _), options = words(), QUICK | {"repeats": 6, "n_train": 200}
     plain, replayed = (

@@ -17,6 +17,7 @@ from bayes_alpha.inference.refit import nonlinear
 
 pytestmark = [pytest.mark.filterwarnings("ignore::UserWarning")]
 BOOSTER = XGBClassifier(n_estimators=30, max_depth=3, n_jobs=1)
+SCORECARD = make_pipeline(KBinsDiscretizer(5), LogisticRegression())
 QUIET = {"random_state": 0, "progressbar": False}
 
 
@@ -32,7 +33,7 @@ def backtest(model, repeats, **options):
     return ba.backtest(model, *votes(), belief=ba.bootstrap, scale="std", **sizes, **QUIET, **options)
 
 
-@pytest.mark.parametrize("model", [BOOSTER, make_pipeline(KBinsDiscretizer(5), LogisticRegression())])
+@pytest.mark.parametrize("model", [BOOSTER, pytest.param(SCORECARD, marks=pytest.mark.slow)])
 def test_the_replay_brings_the_rate_to_the_level(model):
     replayed = backtest(model, 4)
     assert backtest(model, 2, calibrate=False).achieved < 0.82

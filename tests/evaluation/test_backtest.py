@@ -14,6 +14,7 @@ from benchmarks import tables
 from tests import synthetic
 
 QUICK = {"n_test": 100, "repeats": 40, "defenders": 100, "random_state": 0, "progressbar": False}
+CLASSES = synthetic.classes(5000, 6, 4)
 PAPER = partial(ba.gaussian, plug_in=True)
 
 
@@ -63,8 +64,10 @@ def test_the_promise_holds_on_real_tables_where_the_paper_falls_far_short(name):
         (LogisticRegression(), synthetic.factored(5000, 100), {"n_train": 250, "repeats": 20}),
         (SGDClassifier(loss="log_loss", alpha=1e-3), synthetic.logistic(5000, 20), {"defenders": 50}),
         (Ridge(10), synthetic.regression(5000, 20), {"threshold": 55}),
-        (LogisticRegression(), synthetic.classes(5000, 6, 4), {"repeats": 15, "n_test": 30}),
-        (LogisticRegression(), synthetic.classes(5000, 6, 4), {"repeats": 15, "n_test": 30, "target": 2}),
+        pytest.param(LogisticRegression(), CLASSES, {"repeats": 15, "n_test": 30}, marks=pytest.mark.slow),
+        pytest.param(
+            LogisticRegression(), CLASSES, {"repeats": 15, "n_test": 30, "target": 2}, marks=pytest.mark.slow
+        ),
         (LogisticRegression(), synthetic.logistic(5000, 20), {"belief": ba.bootstrap, "repeats": 20}),
     ],
 )

@@ -34,6 +34,7 @@ def test_a_linear_score_becomes_exact_draws_and_the_model_is_untouched():
     assert ba.solve(belief, X[["b", "a"]]).feature.values.tolist() == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_a_network_is_solved_on_its_own_scores():
     belief = ba.from_pymc(model_with(pm.math.tanh), TRACE, inputs="X", score="logit", classes=["no", "yes"])
     result = ba.solve(belief, X[:8], target="yes", alpha=0.8)
@@ -59,6 +60,7 @@ def test_wrong_names_are_explained():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"), [(pm.math.sigmoid, "probability"), (lambda s: s - s.mean(), "each row")]
 )

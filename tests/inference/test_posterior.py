@@ -68,6 +68,7 @@ def test_other_links_give_the_posterior_found_by_quadrature(link):
     assert ba.solve(ba.posterior(model, x, y[:40], **QUICK), x[:3]).status.isin(["solved"]).all()
 
 
+@pytest.mark.slow
 def test_ridge_regression_gives_the_conjugate_posterior():
     x, response = synthetic.regression(200, 1)
     model = Ridge(20).fit(x, response)
@@ -118,7 +119,8 @@ def test_with_many_rows_it_agrees_with_the_closed_form(n_defender):
     np.testing.assert_allclose(ba.compare(beliefs, X[:50], y[:50], alpha=0.9).success_rate, 0.9, atol=0.04)
 
 
-@pytest.mark.parametrize("share", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0, 1])
 def test_several_classes_agree_with_the_closed_form(share):
     X, y = synthetic.classes(600, 2, 3)
     belief = ba.posterior(LogisticRegression(l1_ratio=share).fit(X, y), X, y, **QUICK)

@@ -53,7 +53,9 @@ def test_a_saved_result_gives_its_points():
 
 
 @pytest.mark.xdist_group("manual")
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.slow] * (page == "scale.md")) for page in PAGES]
+)
 def test_the_released_manual_runs(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     plt.switch_backend("agg")
