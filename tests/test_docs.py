@@ -32,7 +32,7 @@ EXAMPLES = {
         1,
     ),
 }
-SLOW = {"custom_pymc_model", "unknown_defender"}
+SLOW = {"adversarial_dimensions", "custom_pymc_model", "unknown_defender"}
 
 
 @pytest.fixture(autouse=True)

@@ -76,6 +76,7 @@ def test_small_work_runs_on_one_blas_thread():
 
 
 @pytest.mark.xdist_group("pymc")
+@pytest.mark.slow
 def test_ctrl_c_during_sampling_is_an_interrupt(monkeypatch):
     import nutpie
 

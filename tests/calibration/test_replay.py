@@ -116,6 +116,7 @@ BELIEFS = {
 
 
 @pytest.mark.parametrize("kind", BELIEFS)
+@pytest.mark.slow
 def test_a_saved_belief_answers_alike_whatever_was_asked_before(kind, tmp_path):
     belief, table = BELIEFS[kind]()
     belief.to_netcdf(tmp_path / "belief.nc")

@@ -39,6 +39,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_the_example_runs_both_paths_and_holds(out):
     run = invoke("--out", out, "--repeats", 20, "--pymc-repeats", 0)
     assert run.exit_code == 0

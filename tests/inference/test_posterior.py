@@ -152,6 +152,7 @@ def test_too_few_draws_are_cured_or_reported(monkeypatch):
         assert not ba.posterior(model, X, y, **QUICK | {"draws": 50}).record.converged
 
 
+@pytest.mark.slow
 def test_other_options_go_to_pm_sample():
     model = LogisticRegression().fit(X, y)
     belief = ba.posterior(model, X, y, **PLAIN, nuts_sampler="pymc")

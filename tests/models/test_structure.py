@@ -174,7 +174,7 @@ def test_what_cannot_be_read_stays_a_black_box(model):
 @pytest.mark.slow
 def test_a_closed_form_behind_bins_is_searched_by_moves_only_if_they_are_all_found():
     X, score = table(3000, 0)
-    for bins, method in (6, "move search"), (300, "local search"):
+    for bins, method in (6, "move search"), (120, "local search"):
         model = make_pipeline(preprocessing.KBinsDiscretizer(bins), LogisticRegression()).fit(
             X[["level"]], score > 0
         )
