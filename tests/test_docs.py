@@ -32,7 +32,7 @@ EXAMPLES = {
         1,
     ),
 }
-SLOW = {"adversarial_dimensions", "custom_pymc_model", "unknown_defender"}
+SLOW = {"adversarial_dimensions", "custom_pymc_model", "scale", "unknown_defender"}
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,10 @@ def run(script, arguments, monkeypatch):
 
 
 @pytest.mark.xdist_group("manual")  # with the released manual, so that one worker compiles their sampler
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW)) for page in PAGES],
+)
 def test_a_pages_code_runs_and_shows_something(page, capsys):
     exec(compile("\n".join(BLOCK.findall(page.read_text())), page.name, "exec"), {"__name__": "page"})
     assert capsys.readouterr().out or plt.get_fignums()

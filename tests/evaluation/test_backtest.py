@@ -64,13 +64,12 @@ def test_the_promise_holds_on_real_tables_where_the_paper_falls_far_short(name):
         (LogisticRegression(), synthetic.factored(5000, 100), {"n_train": 250, "repeats": 20}),
         (SGDClassifier(loss="log_loss", alpha=1e-3), synthetic.logistic(5000, 20), {"defenders": 50}),
         (Ridge(10), synthetic.regression(5000, 20), {"threshold": 55}),
-        pytest.param(LogisticRegression(), CLASSES, {"repeats": 15, "n_test": 30}, marks=pytest.mark.slow),
-        pytest.param(
-            LogisticRegression(), CLASSES, {"repeats": 15, "n_test": 30, "target": 2}, marks=pytest.mark.slow
-        ),
+        (LogisticRegression(), CLASSES, {"repeats": 15, "n_test": 30}),
+        (LogisticRegression(), CLASSES, {"repeats": 15, "n_test": 30, "target": 2}),
         (LogisticRegression(), synthetic.logistic(5000, 20), {"belief": ba.bootstrap, "repeats": 20}),
     ],
 )
+@pytest.mark.slow
 def test_the_promise_holds_for_other_specifications(estimator, table, options):
     result = ba.backtest(estimator, *table, **QUICK | {"n_train": 600} | options)
     assert abs(result.achieved.item() - 0.9) < 0.06

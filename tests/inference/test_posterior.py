@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import bayes_alpha as ba
 from tests import synthetic
 
-pytestmark = pytest.mark.xdist_group("pymc")  # one worker compiles each model once
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pymc")]  # one worker compiles each model once
 QUICK = {"draws": 500, "chains": 2, "cores": 1, "random_state": 0, "progressbar": False}
 PLAIN = QUICK | {"prior": "penalty", "n_defender": np.inf}
 X, y = synthetic.logistic(400, 1)
@@ -47,7 +47,6 @@ def test_the_penalty_prior_gives_the_posterior_found_by_quadrature(share):
     assert_moments(ba.posterior(model, x, labels, freq_weights=weights, **PLAIN), *on_a_grid(log_density))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("link", ["Probit", "CLogLog"])
 def test_other_links_give_the_posterior_found_by_quadrature(link):
     x, labels = X[:40], y[:40, None]
@@ -68,7 +67,6 @@ def test_other_links_give_the_posterior_found_by_quadrature(link):
     assert ba.solve(ba.posterior(model, x, y[:40], **QUICK), x[:3]).status.isin(["solved"]).all()
 
 
-@pytest.mark.slow
 def test_ridge_regression_gives_the_conjugate_posterior():
     x, response = synthetic.regression(200, 1)
     model = Ridge(20).fit(x, response)
@@ -119,7 +117,6 @@ def test_with_many_rows_it_agrees_with_the_closed_form(n_defender):
     np.testing.assert_allclose(ba.compare(beliefs, X[:50], y[:50], alpha=0.9).success_rate, 0.9, atol=0.04)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("share", [0, 1])
 def test_several_classes_agree_with_the_closed_form(share):
     X, y = synthetic.classes(600, 2, 3)
@@ -152,7 +149,6 @@ def test_too_few_draws_are_cured_or_reported(monkeypatch):
         assert not ba.posterior(model, X, y, **QUICK | {"draws": 50}).record.converged
 
 
-@pytest.mark.slow
 def test_other_options_go_to_pm_sample():
     model = LogisticRegression().fit(X, y)
     belief = ba.posterior(model, X, y, **PLAIN, nuts_sampler="pymc")
