@@ -67,6 +67,12 @@ def _from_tree(tree: xr.DataTree) -> Belief:
     )
 
 
+def _taken(rest: dict[Any, np.ndarray], name: str, shape: list[int]) -> np.ndarray:
+    """The next of the arrays that lie end to end under this name, which is removed from the `rest`."""
+    flat, rest[name] = np.split(rest[name], [math.prod(shape)])
+    return flat.reshape(shape)
+
+
 def _replay(group: Any, schema: Schema, classes: list) -> Replay:
     facts, rest = (
         json.loads(group.attrs["replay"]),
@@ -74,11 +80,7 @@ def _replay(group: Any, schema: Schema, classes: list) -> Replay:
     )
 
     def taken(places: dict) -> dict[str, np.ndarray]:
-        arrays = {}
-        for name, (dtype, shape) in places.items():
-            flat, rest[dtype] = np.split(rest[dtype], [math.prod(shape)])
-            arrays[name] = flat.reshape(shape)
-        return arrays
+        return {name: _taken(rest, dtype, shape) for name, (dtype, shape) in places.items()}
 
     def member(own: dict) -> Belief:
         arrays = taken(own["arrays"])
@@ -121,13 +123,8 @@ def _sampled(facts: dict, arrays: dict, _: xr.DataTree) -> Belief:
 
 def _structured(facts: dict, arrays: dict, _: xr.DataTree) -> Belief:
     rest = dict(arrays)
-
-    def taken(name: str, shape: list[int]) -> np.ndarray:
-        flat, rest[name] = np.split(rest[name], [math.prod(shape)])
-        return flat.reshape(shape)
-
     models = [
-        Structure.of_arrays({name: taken(name, shape) for name, shape in shapes.items()}, activation)
+        Structure.of_arrays({name: _taken(rest, name, shape) for name, shape in shapes.items()}, activation)
         for shapes, activation in zip(facts["shapes"], facts["activations"], strict=True)
     ]
     source = Schema.from_json(facts["source"]) if facts["source"] else facts["schema"]

@@ -22,11 +22,8 @@ from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.layout import Layout
 
 GRID, STEPS = 0.5, 6  # levels are tried at z = GRID · 0, ±1, …, up to this many steps beyond the one asked
-DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS = (
-    1.25,
-    1.5,
-    3,
-)  # the same for dear pairs, for which the first two mostly do
+# The same for dear pairs, for which the first two levels mostly do.
+DEAR_ORIGIN, DEAR_GRID, DEAR_STEPS = 1.25, 1.5, 3
 USUAL_EXCESS = 1.0  # that their beliefs need in z, for when too few probes are solved to tell
 HARDER = 0.1  # in z: what the real search, which tries for longer, gains from accidents beyond the replay's
 SLOPE = 0.7  # of the achieved z-score in the one that is asked, where only one level has answers

@@ -88,9 +88,7 @@ class Curves(NamedTuple):
         return cls(np.zeros(1, np.int64), np.empty(0), np.empty((0, width)), np.empty(0, bool))
 
     def knots_of(self, j: int) -> np.ndarray:
-        return (
-            self.knots[self.starts[j] : self.starts[j + 1] - 1] if j + 1 < len(self.starts) else np.empty(0)
-        )
+        return self.knots[self.starts[j] : self.starts[j + 1] - 1]
 
     def at(self, j: int, cells: np.ndarray) -> np.ndarray:
         """The curve of one feature, (n, H)."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from bayes_alpha.models.boosters import categories, library
 from bayes_alpha.models.structure import LEAF, NO_SUBSET
@@ -97,10 +98,6 @@ def _in_single_precision(forest: Forest, *, strict: bool = False) -> Forest:
     with np.errstate(over="ignore"):
         rounds_up = middle.astype(np.float32) > below
     return forest._replace(threshold=np.where(rounds_up, np.nextafter(middle, -np.inf), middle))
-
-
-def _logit(chance: float) -> float:
-    return float(np.log(chance / (1 - chance)))
 
 
 def _scikit_tree(estimator: Any, values: np.ndarray, output: int = 0) -> _Tree:
@@ -215,7 +212,7 @@ def _treelite(model: Any) -> Trees:
         trees.append(_Tree(left, *rest, values, output, subsets))
     slope = float(header("sigmoid_alpha")[0])
     links: dict[str, Callable[[float], float]] = {
-        "sigmoid": lambda p: _logit(p) / slope,
+        "sigmoid": lambda p: logit(p) / slope,
         "exponential": np.log,
     }
     return Trees(_joined(trees), intercept, links.get(header("postprocessor"), float))

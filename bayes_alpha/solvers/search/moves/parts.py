@@ -59,10 +59,15 @@ def parts_of_search(belief: Belief) -> list[Part]:
         part = _part(whole)
         shares = np.tile(part.shares, (3, 1))
         if one is not other:  # each is a run of the models
-            first, second = _part(one).shares, _part(other).shares
+            first, second = _shares(one), _shares(other)
             shares[:2] = np.r_[first, 0 * second], np.r_[0 * first, second]
         parts.append(part._replace(shares=w * shares))
     return parts
+
+
+def _shares(leaf: Any) -> np.ndarray:
+    """Of the models in a set that votes, behind any transformation."""
+    return (leaf.components[0] if isinstance(leaf, Transformed) else leaf).model_weights.shares
 
 
 def _part(leaf: Any) -> Part:
