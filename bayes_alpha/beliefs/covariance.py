@@ -123,6 +123,18 @@ class Covariance:
             factor = linalg.qr(factor.T, mode="r")[0][:size].T
         return cls(factor, np.sum(diagonals, axis=0) if diagonals else None)
 
+    def widened(self, more: np.ndarray) -> "Covariance":
+        """Σ + more moreᵀ, for a few columns (1+k, q), in the same form and precision."""
+        more = more.astype(self.factor.dtype)
+        if self.basis is None:
+            return Covariance(np.hstack([self.factor, more]), self.diagonal)
+        factor = linalg.block_diag(self.factor, np.eye(more.shape[1], dtype=more.dtype))
+        if sparse.issparse(self.basis):
+            return Covariance(
+                factor, self.diagonal, sparse.vstack([self.basis, sparse.csr_array(more.T)], "csr")
+            )
+        return Covariance(factor, self.diagonal, np.vstack([self.basis, more.T]))
+
     def scaled(self, multiple: float) -> "Covariance":
         """The covariance of `multiple` · β."""
         diagonal = None if self.diagonal is None else multiple**2 * self.diagonal

@@ -12,7 +12,6 @@ from scipy.special import ndtr
 from bayes_alpha.beliefs.margins import contrast
 from bayes_alpha.tables.labels import Goal
 
-FITS = 2  # whose noise lies between our fit and the defender's
 NEAR = 0.25  # the share of the probes that count as near the boundary
 CERTAIN = 40  # standard deviations
 
@@ -28,18 +27,21 @@ class Pooling(NamedTuple):
     usual: float
 
     @classmethod
-    def of(cls, scores: np.ndarray, local_share: float) -> "Pooling":
-        """From the refits' scores (n, models, C) at points between the classes."""
+    def of(cls, scores: np.ndarray, local_share: float, fits: float) -> "Pooling":
+        """From the refits' scores (n, models, C) at points between the classes.
+
+        The noise of so many `fits` lies between their mean and the defender.
+        """
         scores = scores[np.isfinite(scores).all(axis=(1, 2))]
         if not len(scores):
-            return cls(np.ones(scores.shape[1]), FITS, 0.0)
+            return cls(np.ones(scores.shape[1]), fits, 0.0)
         label = scores.mean(axis=1).argmax(axis=1)
         margins = np.vecdot(contrast(scores, Goal(label, True)), scores)
         sizes = np.abs(margins).mean(axis=0)
         margins /= (sizes := np.where(sizes > 0, sizes, 1.0))
         near = np.argsort(np.abs(margins.mean(axis=1)))[: 1 + int(NEAR * len(margins))]
         usual = float(np.median(margins[near].var(axis=1, ddof=1)))
-        return cls(sizes, FITS * local_share, FITS * (1 - local_share) * usual)
+        return cls(sizes, fits * local_share, fits * (1 - local_share) * usual)
 
     def probability(self, scores: np.ndarray, goal: Goal) -> tuple[np.ndarray, np.ndarray]:
         """And its Monte Carlo error, from scores (n, models, C); zero where a model refuses a row."""

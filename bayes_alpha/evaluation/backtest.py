@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from bayes_alpha._util.arguments import generator, new_seed, require_count
 from bayes_alpha._util.progress import tracked
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.weights import read_shares
+from bayes_alpha.evaluation.sampling import Sampling
 from bayes_alpha.evaluation.summary import summarise
-from bayes_alpha.evaluation.trial import GROUPS, Outcome, Trial
+from bayes_alpha.evaluation.trial import Kind, Outcome, Trial
 from bayes_alpha.inference.asymptotic.gaussian import gaussian
-from bayes_alpha.inference.refit.refits import retrained
+from bayes_alpha.inference.defender_data import DefenderData, read_groups
+from bayes_alpha.inference.refit.refits import Retrainer
 from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models.losses import Squared
 from bayes_alpha.models.pipelines import estimator_type
@@ -38,6 +40,8 @@ def backtest(
     alpha: ArrayLike = 0.9,
     n_train: int | None = None,
     n_defender: int | None = None,
+    overlap: float = 0.0,
+    groups: Any = None,
     n_test: int | None = None,
     repeats: int = 100,
     defenders: int = 200,
@@ -61,16 +65,21 @@ def backtest(
         The surrogate's specification; it is copied.
     X, y : table, labels
     belief : callable (fitted, X, y), or a mapping of them
-        It also receives `n_defender`, `threshold`, `sample_weight` and `random_state` if it takes them, by
-        name or as `**kwargs`. A function that does not is not told of them, so prefer `functools.partial` to
-        a lambda.
+        It also receives `n_defender`, `overlap`, `groups`, `threshold`, `sample_weight` and `random_state` if
+        it takes them, by name or as `**kwargs`. A function that does not is not told of them, so prefer
+        `functools.partial` to a lambda.
     defender : estimator, or a list or mapping of them, optional
         If it differs from `estimator`. An entry may be `(estimator, weight)` or `(estimator, weight,
         hyperprior)`.
     alpha : float or sequence of floats
     n_train, n_defender : int, optional
-        The sizes of the training sets: the population's for the surrogate, and the surrogate's for the
-        defenders.
+        The sizes of the training sets: the population's for the surrogate, or half of it with `groups`, and
+        the surrogate's for the defenders.
+    overlap : float
+        The share of the surrogate's rows that each defender has too.
+    groups : labels, optional
+        One for each row of X. The surrogate gets whole groups, as many as `n_train` fills and at least five,
+        and each defender's new rows fill others. With either argument, each repeat fits its own defenders.
     n_test : int, optional
         300, or a quarter of a smaller table.
     repeats, defenders : int
@@ -105,12 +114,15 @@ def backtest(
     if n_test > everything.size - 10:
         raise ValueError(f"n_test must leave at least 10 of the {everything.size} rows; got {n_test}.")
     test, rest = np.split(rng.permutation(everything.size), [n_test])
-    n_train = len(rest) if n_train is None else n_train
+    n_train = len(rest) // (1 if groups is None else 2) if n_train is None else n_train
     n_defender = n_train if n_defender is None else n_defender
     require_count(repeats, "repeats", 1)
     require_count(defenders, "defenders", 1)
     require_count(n_train, "n_train", 2)
     require_count(n_defender, "n_defender", 2)
+    data = DefenderData.of(np.ones(n_train), n_defender, overlap)
+    if groups is not None:
+        data = replace(data, groups=read_groups(groups, everything.size)[rest])
     makers = belief if isinstance(belief, Mapping) else {"": belief}
     if not makers or not all(map(callable, makers.values())):
         raise TypeError(
@@ -130,27 +142,24 @@ def backtest(
     def population(model: Any) -> Resampler:
         return Resampler.of(model, everything.table, everything.y, threshold, everything.weights).take(rest)
 
-    names, kinds, weights = _read_defenders(estimator if defender is None else defender)
-    judges = []
-    for (model, hyperprior), weight in zip(kinds, weights, strict=True):
-        count = max(round(weight * defenders), min(defenders, 2))
-        among = retrained(
-            population(model), hyperprior, count, int(n_defender), rng, n_jobs, progressbar=progressbar
-        )
-        edges = np.linspace(0, count, 1 + min(GROUPS, count)).round().astype(int)
-        judges.append([(among(slice(a, b)), (b - a) / count) for a, b in pairwise(edges)])
+    names, specifications, weights = _read_defenders(estimator if defender is None else defender)
+    sampling, kinds, judges = Sampling(population(estimator), int(n_train), data), [], []
+    for (model, hyperprior), weight in zip(specifications, weights, strict=True):
+        retrainer = Retrainer.of(population(model), hyperprior, sampling.n_defender, rng)
+        kinds.append(Kind(retrainer, max(round(weight * defenders), min(defenders, 2))))
+        if data.is_stranger:
+            judges.append(kinds[-1].fit(sampling, rest[:0], rng, n_jobs=n_jobs, progressbar=progressbar))
 
-    classes = judges[0][0][0].classes
+    classes = kinds[0].retrainer.classes
     truth = everything.y[test]
     truth = truth > Squared().cut(threshold) if estimator_type(estimator) == "regressor" else truth
     trial = Trial(
-        population(estimator),
+        sampling,
         take_rows(everything.table, test),
         read_labels(classes, n_test, truth),
         list(makers.values()),
+        kinds,
         judges,
-        int(n_train),
-        int(n_defender),
         solve_kwargs | {"alpha": levels, "points": True, "confidence": confidence, "progressbar": False},
         {name: take_rows(value, test) for name, value in by_row.items()},
     )

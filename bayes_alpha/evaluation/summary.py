@@ -4,20 +4,23 @@ import numpy as np
 import xarray as xr
 
 from bayes_alpha.evaluation.judging import ratio
-from bayes_alpha.evaluation.trial import GROUPS, Outcome, Trial
+from bayes_alpha.evaluation.trial import BATCHES, Outcome, Trial
 from bayes_alpha.solvers.result import STATUSES
 
 
 def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, classes: int) -> xr.Dataset:
     """Surrogates, held-out rows and defenders are independent samples, and each adds to the error.
 
-    Letters: r repeat, b belief, d kind of defender, g group, n row, c class, a level.
+    Letters: r repeat, b belief, d kind of defender, g batch of defenders, n row, c class, a level.
     """
     flips, statuses = (
         np.array([[getattr(o, name) for o in run] for run in runs]) for name in ("flips", "statuses")
     )
     shares = np.array(
-        [[share for _, share in groups] + [0] * (GROUPS - len(groups)) for groups in trial.judges]
+        [
+            np.pad(np.diff(kind.edges) / kind.number, (0, BATCHES + 1 - len(kind.edges)))
+            for kind in trial.kinds
+        ]
     )
     flipped, solved = np.einsum("rbdgna,dg->rbna", flips, shares * weights[:, None]), statuses[:, :, 0]
     total = solved.sum(axis=(0, 2))
@@ -28,10 +31,11 @@ def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, clas
     repeats = (len(runs) - failed)[:, None]
     of_surrogates = ratio((deviations.sum(axis=2) ** 2).sum(axis=0) * repeats, (repeats - 1) * total**2.0)
     of_rows = ratio((deviations.sum(axis=0) ** 2).sum(axis=1), total**2.0)
-    by_group = ratio(flips.sum(axis=(0, 4), dtype=float), total[:, None, None])
-    by_kind, groups = np.einsum("bdga,dg->bda", by_group, shares), np.count_nonzero(shares, axis=1)
-    parts = shares**2 * (weights**2 * groups / np.maximum(groups - 1, 1))[:, None]
-    of_defenders = np.einsum("bdga,dg->ba", (by_group - by_kind[:, :, None]) ** 2, parts)
+    by_batch = ratio(flips.sum(axis=(0, 4), dtype=float), total[:, None, None])
+    by_kind, batches = np.einsum("bdga,dg->bda", by_batch, shares), np.count_nonzero(shares, axis=1)
+    parts = shares**2 * (weights**2 * batches / np.maximum(batches - 1, 1))[:, None]
+    of_defenders = np.einsum("bdga,dg->ba", (by_batch - by_kind[:, :, None]) ** 2, parts)
+    of_defenders *= bool(trial.judges)  # a repeat's own defenders are in its scatter already
 
     levels, in_class = trial.options["alpha"], np.eye(classes)[trial.labels]
     by_class = (np.einsum("rbna,nc->bca", each, in_class) for each in (flipped, solved))

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -13,7 +14,8 @@ from bayes_alpha._util.arguments import new_seed
 from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.evaluation.judging import chosen_points
-from bayes_alpha.inference.refit.resampler import Resampler
+from bayes_alpha.evaluation.sampling import Sampling
+from bayes_alpha.inference.refit.refits import Retrainer
 from bayes_alpha.models.reading import read_model
 from bayes_alpha.solvers import solve
 from bayes_alpha.solvers.result import STATUSES
@@ -21,7 +23,7 @@ from bayes_alpha.tables.labels import Goal, read_labels
 from bayes_alpha.tables.polars_frames import as_given
 from bayes_alpha.tables.rows import take_rows
 
-GROUPS = 10  # of defenders, whose scatter gives their share of the standard error
+BATCHES = 10  # of defenders, whose scatter gives their share of the standard error
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +32,8 @@ class Outcome:
 
     Attributes
     ----------
-    flips : (kinds of defender, GROUPS, n, A) array
-        The share of each group of defenders that a solved row flips; zero for the other rows.
+    flips : (kinds of defender, BATCHES, n, A) array
+        The share of each batch of defenders that a solved row flips; zero for the other rows.
     statuses : (3, n, A) bool array
         In the order of STATUSES; all false for a row that was not used.
     distance : (rows used, A) array
@@ -45,23 +47,43 @@ class Outcome:
     failure: str | None = None
 
 
+class Kind(NamedTuple):
+    """One kind of defender, and how many of it a surrogate meets."""
+
+    retrainer: Retrainer
+    number: int
+
+    @property
+    def edges(self) -> np.ndarray:
+        """Where each batch of them starts, and where the last one ends."""
+        return np.linspace(0, self.number, 1 + min(BATCHES, self.number)).round().astype(int)
+
+    def fit(
+        self, sampling: Sampling, ours: np.ndarray, rng: np.random.Generator, **options: Any
+    ) -> list[Belief]:
+        """Each batch, for a surrogate with the rows `ours`."""
+        among = self.retrainer.fit(
+            sampling.defenders(ours, rng), self.number, sampling.n_defender, rng, **options
+        )
+        return [among(slice(a, b)) for a, b in pairwise(self.edges)]
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """All that one repeat needs."""
+    """All that one repeat needs. It fits its own defenders unless there are `judges` that suit all."""
 
-    population: Resampler
+    sampling: Sampling
     test: Any
     labels: np.ndarray
     makers: list[Callable[..., Belief]]
-    judges: list[list[tuple[Belief, float]]]
-    n_train: int
-    n_defender: int
+    kinds: list[Kind]
+    judges: list[list[Belief]]
     options: dict[str, Any]
     by_row: dict[str, Any]
 
     def run(self, seed: int) -> list[Outcome]:
-        rng, source = np.random.default_rng(seed), self.population
-        rows = source.draw(self.n_train, rng)
+        rng, source, data = np.random.default_rng(seed), self.sampling.population, self.sampling.data
+        rows = self.sampling.surrogate(rng)
         try:
             with quiet():  # fitting the defenders has given each warning once
                 fitted = source.fit(rows, {}, new_seed(rng))
@@ -76,13 +98,16 @@ class Trial:
         )
         options = self.options | {name: take_rows(value, used) for name, value in self.by_row.items()}
         offered = {
-            "n_defender": self.n_defender,
+            "n_defender": self.sampling.n_defender,
+            "overlap": data.overlap or None,
+            "groups": data.take(rows).groups,
             "threshold": source.threshold,
             "sample_weight": source.weights_of(rows),
             "random_state": new_seed(rng),
             "progressbar": False,
         }
-        outcomes = []
+        outcomes, alone = [], {"n_jobs": None, "progressbar": False}
+        judges = self.judges or [kind.fit(self.sampling, rows, rng, **alone) for kind in self.kinds]
         for make in self.makers:
             try:
                 made = make(
@@ -95,24 +120,24 @@ class Trial:
                 outcomes.append(self._failed(error))
                 continue
             result = solve(made, take_rows(self.test, used), surrogate.classes[self.labels[used]], **options)
-            outcomes.append(self._judge(result, goal.take(used), used))
+            outcomes.append(self._judge(judges, result, goal.take(used), used))
         return outcomes
 
     def _failed(self, error: ValueError) -> Outcome:
         shape = len(self.labels), len(self.options["alpha"])
-        flips = np.zeros((len(self.judges), GROUPS, *shape), np.float32)
+        flips = np.zeros((len(self.kinds), BATCHES, *shape), np.float32)
         return Outcome(
             flips, np.zeros((len(STATUSES), *shape), dtype=bool), np.empty((0, shape[1])), str(error)
         )
 
-    def _judge(self, result: xr.Dataset, goal: Goal, used: np.ndarray) -> Outcome:
+    def _judge(self, judges: list[list[Belief]], result: xr.Dataset, goal: Goal, used: np.ndarray) -> Outcome:
         statuses = np.zeros((len(STATUSES), len(self.labels), result.sizes["alpha"]), dtype=bool)
         statuses[:, used] = result["status"].values == STATUSES[:, None, None]
-        flips = np.zeros((len(self.judges), GROUPS, *statuses.shape[1:]), np.float32)
-        for kind, groups in enumerate(self.judges if statuses[0].any() else ()):
-            points = chosen_points(groups[0][0], result, statuses[0, used], goal)
-            for group, (judge, _) in enumerate(groups):
-                flips[kind, group, statuses[0]] = judge.success(*points)[0]
+        flips = np.zeros((len(judges), BATCHES, *statuses.shape[1:]), np.float32)
+        for kind, batches in enumerate(judges if statuses[0].any() else ()):
+            points = chosen_points(batches[0], result, statuses[0, used], goal)
+            for batch, judge in enumerate(batches):
+                flips[kind, batch, statuses[0]] = judge.success(*points)[0]
         return Outcome(flips, statuses, result["distance"].values)
 
 
@@ -121,6 +146,6 @@ def _accepted(make: Callable[..., Belief], offered: dict[str, Any]) -> dict[str,
     parameters = inspect.signature(make).parameters
     names = set(parameters)
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        names |= {"n_defender", "threshold", "sample_weight", "random_state"}
+        names |= offered.keys() - {"progressbar"}
     names -= set(make.keywords) if isinstance(make, partial) else set()
     return {name: value for name, value in offered.items() if name in names and value is not None}

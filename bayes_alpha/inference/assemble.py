@@ -58,13 +58,21 @@ def sampled(surrogate: Surrogate, scores: np.ndarray, **attributes: Any) -> Beli
     return over_raw_table(surrogate, linear_belief(scores, weights, surrogate.classes), **attributes)
 
 
-def as_fitted(surrogate: Surrogate) -> Belief:
-    """The belief in these coefficients and no others."""
-    return over_raw_table(surrogate, certain(deciding(surrogate, surrogate.coefficients), surrogate.classes))
+def as_fitted(fits: Sequence[Surrogate]) -> Belief:
+    """The belief in these fits and no others. Behind learnt steps that are not affine, in the first."""
+    first = fits[0]
+    scores = [deciding(each, each.coefficients) for each in fits]
+    if first.encoding.matrix is not None:
+        scores = [own @ each.encoding.matrix.T for own, each in zip(scores, fits, strict=True)]  # type: ignore[union-attr]
+    elif any(each.encoding is not first.encoding for each in fits):
+        scores = scores[:1]
+    return over_raw_table(first, certain(np.array(scores), first.classes), is_encoded=True)
 
 
 def certain(scores: np.ndarray, classes: np.ndarray) -> Belief:
-    return linear_belief(scores[None], ModelWeights(np.ones(1), is_population=True), classes)
+    """The defender is one of these, (models, C, 1+k)."""
+    weights = ModelWeights(np.full(len(scores), 1 / len(scores)), is_population=True)
+    return linear_belief(scores, weights, classes)
 
 
 def over_raw_table(

@@ -1,5 +1,6 @@
 """Normally distributed coefficients of several scores, and draws of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayes_alpha.beliefs import Belief, GaussianBelief
 from bayes_alpha.beliefs.covariance import Covariance, square_root
 from bayes_alpha.beliefs.linear_draws import linear_belief
 from bayes_alpha.beliefs.weights import BATCHES, ModelWeights
+from bayes_alpha.inference.defender_data import DefenderData
 
 POINTS_PER_SCRAMBLE = 128  # with 32 scrambles, an error below 0.005 at α = 0.9
 
@@ -53,6 +55,22 @@ class Normal(NamedTuple):
         shifted = net ^ rng.integers(2**30, size=(BATCHES, 1, net.shape[1]))
         draws = self.at(ndtri((shifted + 0.5) / 2**30).reshape(-1, net.shape[1]))
         return linear_belief(draws, ModelWeights.of_sample(len(draws)), classes)
+
+
+def defender_fit(
+    fit: Normal, known: Callable[[Normal], Normal], data: DefenderData, groups: Normal | None = None
+) -> Normal:
+    """N((1 − u)·b + u·μ, u²·U + noise·V + group_noise·E), with u the defender's share of unseen rows.
+
+    Our `fit` b has the variance V, to which `groups` add E. `known` turns a fit into N(μ, U), what it says
+    of the mean of all fits.
+    """
+    own = [fit.factor * np.sqrt(data.noise)]
+    if groups is not None:
+        own.append(groups.factor * np.sqrt(data.group_noise))
+        fit = Normal.of(fit.mean + groups.mean, fit.factor, groups.factor)
+    population, unseen = known(fit), data.unseen
+    return Normal.of((1 - unseen) * fit.mean + unseen * population.mean, unseen * population.factor, *own)
 
 
 def shortfall(wanted: Normal, had: Normal) -> Normal:

@@ -11,7 +11,8 @@ import numpy as np
 
 from bayes_alpha._util.arrays import Matrix, affine, evenly_spaced, row_scores
 from bayes_alpha.inference.asymptotic.shrinkage import NoisyFit, row_emphasis, shrunk
-from bayes_alpha.inference.normal import Normal
+from bayes_alpha.inference.defender_data import DefenderData
+from bayes_alpha.inference.normal import Normal, defender_fit
 from bayes_alpha.tables.schema import Schema, standard_deviations
 
 MOST_DIAGONAL = 1024  # coefficients; a factor with a column for each would take seconds to decompose
@@ -107,13 +108,12 @@ class Scatter:
 
         return Normal(*shrunk(NoisyFit(*fit, moments, self.spread[: fit.mean.shape[1]] ** 2))[:2])
 
-    def defender(self, fit: Normal, ratio: float) -> Normal:
+    def defender(self, fit: Normal, data: DefenderData, groups: Normal | None) -> Normal:
         """If the fits are what the procedure adds to `fit`, which has a noise of its own."""
         fit = Normal.of(fit.mean + self.mean, fit.factor, self.factor(self.gaps) * np.sqrt(self.own_share()))
-        return Normal.of(*self.known(fit), fit.factor / np.sqrt(ratio), self.factor(self.middles))
+        return Normal.of(*defender_fit(fit, self.known, data, groups), self.factor(self.middles))
 
-    def defender_of_a_half(self, fit: Normal, split: int) -> Normal:
+    def noise_of_a_half(self, fit: Normal, split: int) -> Normal:
         """A half has no halves of its own, and learns the noise of its `fit` from the other splits."""
         others = replace(self, fits=np.delete(self.fits, split, axis=0), covered=1.0)
-        fit = Normal.of(*fit, self.factor(np.sqrt(2) * others.gaps))
-        return Normal.of(*self.known(fit), fit.factor)
+        return Normal.of(*fit, self.factor(np.sqrt(2) * others.gaps))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_alpha._util.arguments import is_number, read_weights
+from bayes_alpha._util.arguments import read_weights
 from bayes_alpha._util.arrays import Matrix, affine, row_blocks, row_scores
 from bayes_alpha.models.encoding import Encoding
 from bayes_alpha.models.losses import Classification, Loss
@@ -125,10 +125,6 @@ class Surrogate:
         zeros = np.zeros((len(self.coefficients), 1 + design.shape[1]))
         return replace(self, encoding=encoding, design=design, coefficients=zeros)
 
-    def ratio(self, n_defender: float | None) -> float:
-        """The defender's training size as a multiple of this one."""
-        return size_ratio(n_defender, self.size)
-
 
 def reaches_minimum(surrogate: Surrogate) -> bool:
     """Whether the model's coefficients are as near the minimum as its solver promises."""
@@ -157,16 +153,6 @@ def _steepest(surrogate: Surrogate, coefficients: np.ndarray) -> float:
             [residuals.sum(axis=1) * surrogate.fit_intercept, affine(residuals, design[block])]
         )
     return float(np.abs(surrogate.loss.class_scores(gradient)).max() / weights.sum())
-
-
-def size_ratio(n_defender: float | None, size: float) -> float:
-    if n_defender is None:
-        return 1.0
-    if not (is_number(n_defender) and n_defender >= 2):
-        raise ValueError(
-            f"n_defender is the size of the defender's training set, 2 or more; got {n_defender!r}."
-        )
-    return n_defender / size
 
 
 def split_weights(sample_weight: Any, freq_weights: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray, float]:

@@ -25,9 +25,9 @@ def both_ways(estimator, X, y, count, size, threshold=None):
     """Our coefficients (count, C, 1+m), the problem, and the rows of each resample."""
     source = Resampler.of(estimator, X, y, threshold)
     problem = batchable(source, clone(estimator).fit(X, y), len(y))
-    ours = problem.to_model(batch_refits(source, problem, count, size, np.random.default_rng(0)))
     rng = np.random.default_rng(0)
-    return ours, problem, [source.draw(size, rng) for _ in range(count)]
+    sets = [source.draw(size, rng) for _ in range(count)]
+    return problem.to_model(batch_refits(source, problem, iter(sets), count, size)), problem, sets
 
 
 @pytest.mark.parametrize("size", [40, 400, 1600])

@@ -11,15 +11,16 @@ from bayes_alpha.beliefs import Belief, GaussianBelief
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.inference.assemble import as_fitted, over_raw_table, sampled
-from bayes_alpha.inference.asymptotic.dense import defender, noisy_fit, slopes_of
-from bayes_alpha.inference.asymptotic.halved import Halved
+from bayes_alpha.inference.asymptotic.dense import between_groups, defender, noisy_fit, slopes_of
+from bayes_alpha.inference.asymptotic.halved import Halved, refitted
 from bayes_alpha.inference.asymptotic.large import large_gaussian
 from bayes_alpha.inference.asymptotic.relearning import matters, relearning
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.stabilised import solver_noise, stabilised_fit
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.halves import POINTS_FOR_A_HALF, pairs
-from bayes_alpha.inference.normal import Normal, shortfall
+from bayes_alpha.inference.halves import POINTS_FOR_A_HALF, defenders_of, pairs
+from bayes_alpha.inference.normal import Normal, defender_fit, shortfall
 from bayes_alpha.inference.scatter import Scatter
 from bayes_alpha.models.surrogate import Surrogate
 from bayes_alpha.tables.asking import Refused
@@ -46,22 +47,26 @@ class ClosedForm(NamedTuple):
         return sampled(surrogate, scores, is_encoded=self.relearnt is not None, replay=self.replay, **more)
 
 
-def closed_form(problem: FitProblem, sandwich: Sandwich, ratio: float, record: Diagnostics) -> ClosedForm:
+def closed_form(
+    problem: FitProblem, sandwich: Sandwich, data: DefenderData, record: Diagnostics
+) -> ClosedForm:
     """`sandwich` is at a smooth minimum near the problem's own coefficients."""
-    surrogate, fit, halved = problem.surrogate, noisy_fit(sandwich, ratio), Halved.of(problem.surrogate)
-    fixed = defender(fit, ratio)
+    surrogate, halved = problem.surrogate, Halved.of(problem.surrogate, data)
+    fit, groups = noisy_fit(sandwich, data.ratio), between_groups(sandwich, data)
+    fixed = defender(fit, data, groups)
     if not problem.is_dense:
-        mean, cov, _ = large_gaussian(sandwich.problem, ratio, "", plug_in=False, is_checked=False)
+        mean, cov, _ = large_gaussian(sandwich.problem, data, "", plug_in=False, is_checked=False)
         fixed = Normal.of(mean, cov.sample(np.eye(cov.sources)).T)
     if surrogate.noisy:
         spread = np.sqrt(solver_noise(problem, sandwich.problem))
         fixed = Normal.of(*fixed, slopes_of(problem, np.diag(spread)))
     changes = relearnt = None
     if matters(halved, Normal(fit.estimate, fit.noise)):
-        changes = relearning(halved := Halved.of(surrogate, problem.n))  # a sample would add its own error
+        halved = Halved.of(surrogate, data, problem.n)  # a sample would add its own error
+        changes = relearning(halved)
     if changes is not None:  # they are measured from the minimum, where a target encoder's fit is not
-        fit = noisy_fit(Sandwich(stabilised_fit(problem)), ratio)
-        relearnt = changes.defender(Normal(fit.estimate, fit.noise).mapped(surrogate.encoding.matrix), ratio)
+        fit, matrix = noisy_fit(Sandwich(stabilised_fit(problem)), data.ratio), surrogate.encoding.matrix
+        relearnt = changes.defender(Normal(*fit[:2]).mapped(matrix), data, groups and groups.mapped(matrix))
     replay = replay_of(halved, problem, changes, is_sound=bool(record.gaussian_sound))
     return ClosedForm(fixed, relearnt, replay)
 
@@ -74,30 +79,47 @@ def replay_of(halved: Halved, problem: FitProblem, changes: Scatter | None, *, i
         2 * halved.replayed,
         # Behind a step that is not affine, the belief holds only a part of the changes.
         carries_over=is_sound if changes is None else not problem.surrogate.encoding.is_affine,
-        trusts_euclidean=is_sound and is_plain and changes is None,
+        trusts_euclidean=is_sound and is_plain and changes is None and halved.data.is_stranger,
     )
 
 
 def _pairs(halved: Halved, changes: Scatter | None, *, is_dense: bool) -> Iterator[Pair]:
-    sample, rng = halved.sample, np.random.default_rng(0)
+    sample, data, rng = halved.sample, halved.data, np.random.default_rng(0)
     relearn = changes is not None or (not is_dense and sample.learns_columns and sample.encoding.is_affine)
-    for i, split in enumerate(halved.splits(halved.replayed)):
+    fit, labels = partial(refitted, sample, relearn=relearn), sample.labels
+    for i, split in enumerate(halved.splits(halved.replayed, data.groups)):
         with suppress(Refused):  # a step may need more rows than a half has
-            halves = [halved.fitted(half, relearn=relearn) for half in split.halves]
-            beliefs = [_of_a_half(half, changes, i, rng, is_dense=is_dense) for half in halves]
-            yield from pairs(split, beliefs, list(map(as_fitted, halves)), sample.values, sample.labels)
+            halves = list(map(fit, split.halves))
+            beliefs = [
+                _of_a_half(half, data.take(rows), changes, i, rng, is_dense=is_dense)
+                for half, rows in zip(halves, split.halves, strict=True)
+            ]
+            fits = [[half] for half in halves[::-1]]
+            if not data.is_stranger:
+                fits = [
+                    [fit(rows, data.ratio) for rows in own] for own in defenders_of(data, split, labels, rng)
+                ]
+            yield from pairs(split, beliefs, list(map(as_fitted, fits)), sample.values, labels)
 
 
 def _of_a_half(
-    half: Surrogate, changes: Scatter | None, split: int, rng: np.random.Generator, *, is_dense: bool
+    half: Surrogate,
+    data: DefenderData,
+    changes: Scatter | None,
+    split: int,
+    rng: np.random.Generator,
+    *,
+    is_dense: bool,
 ) -> Belief:
     """By the same route as the whole, since it is that route which is to be measured."""
-    problem = FitProblem(half)
+    problem, matrix = FitProblem(half), half.encoding.matrix
     if not is_dense:
-        mean, cov, _ = large_gaussian(problem, 1.0, "", plug_in=False, is_checked=False)
+        mean, cov, _ = large_gaussian(problem, data, "", plug_in=False, is_checked=False)
         return over_raw_table(half, GaussianBelief(mean[0], cov, classes=half.classes))
-    fit = noisy_fit(Sandwich(stabilised_fit(problem) if half.penalty.lasso else problem), 1.0)
+    sandwich = Sandwich(stabilised_fit(problem) if half.penalty.lasso else problem)
+    fit, groups = noisy_fit(sandwich, data.ratio), between_groups(sandwich, data)
     if changes is None or not half.encoding.is_affine:
-        return over_raw_table(half, defender(fit, 1.0).belief(half.classes, rng, POINTS_FOR_A_HALF))
-    found = changes.defender_of_a_half(Normal(fit.estimate, fit.noise).mapped(half.encoding.matrix), split)
+        return over_raw_table(half, defender(fit, data, groups).belief(half.classes, rng, POINTS_FOR_A_HALF))
+    noisy = changes.noise_of_a_half(Normal(*fit[:2]).mapped(matrix), split)
+    found = defender_fit(noisy, changes.known, data, groups and groups.mapped(matrix))
     return over_raw_table(half, found.belief(half.classes, rng, POINTS_FOR_A_HALF), is_encoded=True)

@@ -1,13 +1,18 @@
 """A fit's first-order noise, in the form that `shrinkage` takes."""
 
+from functools import partial
+
 import numpy as np
 
 from bayes_alpha.beliefs.covariance import square_root
 from bayes_alpha.inference.assemble import deciding
+from bayes_alpha.inference.asymptotic.halved import effects_of_groups
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.shrinkage import NoisyFit, row_emphasis, shrunk
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.normal import Normal
+from bayes_alpha.inference.group_effects import noise_of_scores
+from bayes_alpha.inference.normal import Normal, defender_fit
 from bayes_alpha.models.surrogate import NO_PENALTY
 
 
@@ -28,10 +33,24 @@ def noisy_fit(sandwich: Sandwich, ratio: float) -> NoisyFit:
     return NoisyFit(estimate, noise, problem.moments(weights).__matmul__, step)
 
 
-def defender(fit: NoisyFit, ratio: float) -> Normal:
-    """The fit to `ratio` times as many other rows: what we do not know of its mean, and its own noise."""
-    known = shrunk(fit)
-    return Normal.of(known.mean, known.factor, fit.noise / np.sqrt(ratio))
+def between_groups(sandwich: Sandwich, data: DefenderData) -> Normal | None:
+    """What groups add to the mean and the variance of `noisy_fit`, if there are any."""
+    if data.groups is None:
+        return None
+    data = data.feasible()
+    fit = noisy_fit(sandwich, data.ratio)
+    noise = fit.noise * np.sqrt(data.noise)
+    found = effects_of_groups(sandwich.problem.surrogate, data, fit.estimate, partial(noise_of_scores, noise))
+    return found.normal(noise)
+
+
+def defender(fit: NoisyFit, data: DefenderData, groups: Normal | None) -> Normal:
+    """What we do not know of the mean of the defender's fit, and its own noise."""
+
+    def known(noisy: Normal) -> Normal:
+        return Normal(*shrunk(NoisyFit(*noisy, fit.rows, fit.step))[:2])
+
+    return defender_fit(Normal(fit.estimate, fit.noise), known, data, groups)
 
 
 def slopes_of(problem: FitProblem, factor: np.ndarray) -> np.ndarray:

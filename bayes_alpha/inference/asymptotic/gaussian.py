@@ -15,6 +15,7 @@ from bayes_alpha.inference.asymptotic.halved import Halved
 from bayes_alpha.inference.asymptotic.large import large_gaussian
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.stabilised import stabilised_fit
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.normal import Normal
 from bayes_alpha.models.fitted import UnsupportedModel
@@ -30,6 +31,8 @@ def gaussian(
     y: Any,
     *,
     n_defender: float | None = None,
+    overlap: float = 0.0,
+    groups: Any = None,
     plug_in: bool = False,
     threshold: float | None = None,
     sample_weight: Any = None,
@@ -47,6 +50,12 @@ def gaussian(
         The data that it was fitted on.
     n_defender : float, optional
         The size of the defender's training set; that of X by default. With `np.inf` it knows the population.
+    overlap : float
+        The share of your rows that the defender trains on too. Your rows and a fifth more are `overlap=1.0,
+        n_defender=1.2 * len(X)`.
+    groups : labels, optional
+        Each row's period, site or cohort. The defender's other rows come from groups that you have not seen,
+        as many as `n_defender` fills. It takes at least five.
     plug_in : bool
         Use the paper's N(β̂, V̂ar β̂), which takes no account of `n_defender` and delivers less than α.
     threshold : float, optional
@@ -70,8 +79,11 @@ def gaussian(
             "A lasso or elastic-net fit sets coefficients to exactly zero, and is not Gaussian. "
             "Use ba.posterior(model, X, y) or ba.bootstrap(model, X, y)."
         )
-    problem, ratio, rng = FitProblem(surrogate), surrogate.ratio(n_defender), generator(random_state)
-    ratio = 1.0 if plug_in else ratio  # the paper takes no account of the defender's size
+    problem, rng = FitProblem(surrogate), generator(random_state)
+    data = DefenderData.of(surrogate.counts, n_defender, overlap, groups)
+    if plug_in and not data.is_stranger:
+        raise ValueError("The paper's formula has no place for overlap or groups. Leave plug_in out.")
+    data = DefenderData() if plug_in else data  # nor does it take account of the defender's size
     method = "Closed form, the paper's plug-in" if plug_in else "Closed form, calibrated"
     if problem.outputs > 1 and problem.size > MOST_MULTINOMIAL:
         raise ValueError(
@@ -80,35 +92,38 @@ def gaussian(
         )
     with problem.threads():
         if not (problem.is_dense or (problem.is_small and surrogate.learns_columns and not plug_in)):
-            return _large(problem, ratio, f"{method}, for a large fit", plug_in=plug_in)
+            return _large(problem, data, f"{method}, for a large fit", plug_in=plug_in)
         route = "by dense matrices" + " and quasi-Monte Carlo points" * (problem.outputs > 1)
-        return _dense(problem, ratio, f"{method}, {route}", rng, plug_in=plug_in)
+        return _dense(problem, data, f"{method}, {route}", rng, plug_in=plug_in)
 
 
-def _large(problem: FitProblem, ratio: float, method: str, *, plug_in: bool) -> Belief:
+def _large(problem: FitProblem, data: DefenderData, method: str, *, plug_in: bool) -> Belief:
     surrogate, (mean, cov, record) = (
         problem.surrogate,
-        large_gaussian(problem, ratio, method, plug_in=plug_in),
+        large_gaussian(problem, data, method, plug_in=plug_in),
     )
     inner = GaussianBelief(mean[0], cov, classes=surrogate.classes)
     if plug_in:
         return over_raw_table(surrogate, inner, record=record)
     return over_raw_table(
-        surrogate, inner, record=record, replay=replay_of(Halved.of(surrogate), problem, None, is_sound=False)
+        surrogate,
+        inner,
+        record=record,
+        replay=replay_of(Halved.of(surrogate, data), problem, None, is_sound=False),
     )
 
 
 def _dense(
-    problem: FitProblem, ratio: float, method: str, rng: np.random.Generator, *, plug_in: bool
+    problem: FitProblem, data: DefenderData, method: str, rng: np.random.Generator, *, plug_in: bool
 ) -> Belief:
     surrogate, sandwich = problem.surrogate, Sandwich(problem)
     require_identified(problem, REMEDY)
     require_fitted_here(sandwich)
-    record = dense_soundness(method, sandwich, ratio)
+    record = dense_soundness(method, sandwich, data.ratio)
     if plug_in:
         return over_raw_table(surrogate, _plug_in(sandwich).belief(surrogate.classes, rng), record=record)
     found = closed_form(
-        problem, Sandwich(stabilised_fit(problem)) if surrogate.noisy else sandwich, ratio, record
+        problem, Sandwich(stabilised_fit(problem)) if surrogate.noisy else sandwich, data, record
     )
     inner = (found.relearnt or found.fixed).belief(surrogate.classes, rng)
     return over_raw_table(

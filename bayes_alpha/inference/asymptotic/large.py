@@ -7,16 +7,18 @@ from bayes_alpha.beliefs.covariance import Covariance
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import deciding
 from bayes_alpha.inference.asymptotic.checks import require_own_data, soundness
+from bayes_alpha.inference.asymptotic.halved import effects_of_groups
 from bayes_alpha.inference.asymptotic.influence import tall, wide
 from bayes_alpha.inference.asymptotic.sandwich import dispersion, overstatement
 from bayes_alpha.inference.asymptotic.smoothing import SAMPLES, LargeFit, smoothed
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
 
 PROBED_ROWS = 400  # whose variances stand for those of all, within a few per cent
 
 
 def large_gaussian(
-    problem: FitProblem, ratio: float, method: str, *, plug_in: bool, is_checked: bool = True
+    problem: FitProblem, data: DefenderData, method: str, *, plug_in: bool, is_checked: bool = True
 ) -> tuple[np.ndarray, Covariance, Diagnostics]:
     """The mean (1, 1+m) of a score that decides at zero, its covariance, and the record."""
     surrogate, n = problem.surrogate, problem.n
@@ -33,7 +35,7 @@ def large_gaussian(
     is_wide = problem.width > n
     found = (wide if is_wide else tall)(problem, curvature, squares)
     cov, kept, leverage = found.covariance, np.maximum(found.kept, 1e-6), 1 - found.kept
-    record = soundness(method, problem, float(leverage.sum()), information, None, ratio)
+    record = soundness(method, problem, float(leverage.sum()), information, None, data.ratio)
     if plug_in:
         np.multiply(cov.factor, np.sqrt(dispersion(surrogate, residuals, leverage.sum())), out=cov.factor)
         return deciding(surrogate, surrogate.coefficients), cov, record
@@ -52,12 +54,22 @@ def large_gaussian(
         cov.sample(fixed_design.standard_normal((SAMPLES, cov.sources)))[:, 1:],
     )
     mean = smoothed(design, fit, centred=problem.free_intercept)
-    growth = (1 + 1 / ratio) / overstated
+    moved, growth = data.unseen * (mean - fit.estimate), (data.unseen**2 + data.noise) / overstated
+    mean, between = fit.estimate + moved, None
+    if data.groups is not None:
+        near, share = data.feasible(), data.unseen**2 + data.group_noise
+        root = np.sqrt(near.noise / overstated)
+        groups = effects_of_groups(
+            surrogate, near, fit.estimate[None], lambda rows: root * cov.whiten(rows)[:, None]
+        )
+        mean, between = mean + groups.shift[0], np.sqrt(share) * groups.factor
+        growth += share * groups.alike * root**2
     np.multiply(cov.factor, np.sqrt(growth), out=cov.factor)
-    diagonal = _independent_errors(problem, (mean - fit.estimate)[1:])
+    diagonal = _independent_errors(problem, moved[1:])
     # On columns far from zero, or in unlike units, independent errors would swamp every score.
     diagonal *= min(1, growth * of_rows.mean() / (row_squares(design[probed], diagonal).mean() + 1e-300))
-    return mean[None], Covariance(cov.factor, np.r_[0, diagonal], cov.basis), record
+    cov = Covariance(cov.factor, np.r_[0, diagonal], cov.basis)
+    return mean[None], cov if between is None else cov.widened(between), record
 
 
 def _independent_errors(problem: FitProblem, moved: np.ndarray) -> np.ndarray:

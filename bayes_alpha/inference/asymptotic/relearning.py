@@ -7,7 +7,7 @@ from scipy import linalg
 
 from bayes_alpha._util.arrays import dense, evenly_spaced, row_scores
 from bayes_alpha.inference.assemble import deciding
-from bayes_alpha.inference.asymptotic.halved import Halved
+from bayes_alpha.inference.asymptotic.halved import Halved, refitted
 from bayes_alpha.inference.normal import Normal
 from bayes_alpha.inference.scatter import METRIC_ROWS, Scatter
 from bayes_alpha.models.surrogate import Surrogate
@@ -38,7 +38,7 @@ def relearning(halved: Halved, count: int = MOST_SPLITS) -> Scatter | None:
     for split in halved.splits(count):
         with suppress(Refused):
             own, fixed = (
-                np.array([_beside(halved.fitted(half, relearn=relearn), some) for half in split.halves])
+                np.array([_beside(refitted(sample, half, relearn=relearn), some) for half in split.halves])
                 for relearn in (True, False)
             )
             changes.append(own - fixed)

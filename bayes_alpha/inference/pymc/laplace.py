@@ -3,6 +3,8 @@
 Both take the model as right, with every observation of the same `weight`.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import linalg
 
@@ -12,6 +14,7 @@ from bayes_alpha.inference.asymptotic.dense import noisy_fit, slopes_of
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.shrinkage import shrunk
 from bayes_alpha.inference.asymptotic.stabilised import intercept_ridge
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import cholesky
 from bayes_alpha.inference.normal import Normal
 
@@ -24,13 +27,20 @@ def adapted_precision(sandwich: Sandwich, weight: float) -> np.ndarray:
     return np.tile(np.r_[[0.0] * problem.lead, slopes / problem.unit**2], problem.outputs)
 
 
-def laplace_defender(sandwich: Sandwich, precision: np.ndarray, weight: float, ratio: float) -> Normal:
-    """The defender's fit (H + P/ratio)⁻¹(Hβ + ε), for β ~ N(Q⁻¹Aβ̂, sQ⁻¹) and Q = H + s·precision."""
+def laplace_defender(sandwich: Sandwich, precision: np.ndarray, weight: float, data: DefenderData) -> Normal:
+    """The defender's fit (H + P/ratio)⁻¹(Hβ + ε), for β ~ N(Q⁻¹Aβ̂, sQ⁻¹) and Q = H + s·precision.
+
+    For the rows that it shares with us, Aβ̂ stands in place of Hβ.
+    """
     problem, variance, curvature = sandwich.problem, sandwich.dispersion * weight, sandwich.curvature
     lower = cholesky(curvature + np.diag(variance * precision + intercept_ridge(problem)))
-    population = linalg.cho_solve((lower, True), sandwich.hessian @ problem.estimate)
-    unknown, own = linalg.solve_triangular(lower, curvature, lower=True).T, square_root(curvature / ratio)
-    mean = deciding(problem.surrogate, problem.to_model(sandwich.at_size(ratio, curvature @ population)))
-    return Normal.of(
-        mean, slopes_of(problem, sandwich.at_size(ratio, np.sqrt(variance) * np.c_[unknown, own]))
+    ours, unseen, at_size = (
+        sandwich.hessian @ problem.estimate,
+        data.unseen,
+        partial(sandwich.at_size, data.ratio),
     )
+    pull = (1 - unseen) * ours + unseen * curvature @ linalg.cho_solve((lower, True), ours)
+    unknown = unseen * linalg.solve_triangular(lower, curvature, lower=True).T
+    noise = np.sqrt(variance) * np.c_[unknown, square_root(curvature * data.noise)]
+    mean = deciding(problem.surrogate, problem.to_model(at_size(pull)))
+    return Normal.of(mean, slopes_of(problem, at_size(noise)))

@@ -16,7 +16,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.assemble import deciding, sampled
 from bayes_alpha.inference.asymptotic.checks import dense_soundness, require_fitted_here, require_identified
 from bayes_alpha.inference.asymptotic.closed_form import closed_form
-from bayes_alpha.inference.asymptotic.dense import slopes_of
+from bayes_alpha.inference.asymptotic.dense import between_groups, slopes_of
 from bayes_alpha.inference.asymptotic.sandwich import LARGEST_RATIO, Sandwich
 from bayes_alpha.inference.asymptotic.stabilised import (
     intercept_ridge,
@@ -24,6 +24,7 @@ from bayes_alpha.inference.asymptotic.stabilised import (
     solver_noise,
     stabilised_fit,
 )
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.normal import Normal, shortfall
 from bayes_alpha.inference.pymc.compile_folder import load_pytensor
@@ -44,6 +45,8 @@ def posterior(
     y: Any,
     *,
     n_defender: float | None = None,
+    overlap: float = 0.0,
+    groups: Any = None,
     prior: str | None = None,
     threshold: float | None = None,
     sample_weight: Any = None,
@@ -61,7 +64,7 @@ def posterior(
 
     Parameters
     ----------
-    model, X, y, threshold, sample_weight, freq_weights
+    model, X, y, overlap, groups, threshold, sample_weight, freq_weights
         As for `gaussian`. The penalty may also be a lasso or an elastic net.
     n_defender : float, optional
         The size of the defender's training set; that of X by default. With `np.inf` it knows the population.
@@ -88,7 +91,8 @@ def posterior(
     surrogate = read_surrogate(
         model, X, y, threshold=threshold, sample_weight=sample_weight, freq_weights=freq_weights
     )
-    problem, ratio = FitProblem(surrogate), surrogate.ratio(n_defender)
+    problem, theirs = FitProblem(surrogate), DefenderData.of(surrogate.counts, n_defender, overlap, groups)
+    ratio = theirs.ratio
     if problem.size > MOST_PARAMETERS:
         raise ValueError(
             f"This model has {problem.size:,} parameters, and posterior takes {MOST_PARAMETERS:,}. "
@@ -119,7 +123,7 @@ def posterior(
         thinned = slice(None, None, population.shape[1] // draws)
         truths = population[:, thinned].reshape(-1, problem.size)
         noises = noise[:, thinned].ravel() * np.sqrt(1 if prior else weight)
-        defenders = simulated_defenders(problem, truths, noises, ratio, rng, progressbar=progressbar)
+        defenders = simulated_defenders(problem, truths, noises, theirs, rng, progressbar=progressbar)
         defenders = defenders.reshape(chains, draws, -1)
     scores = deciding(surrogate, problem.to_model(defenders))
 
@@ -129,9 +133,12 @@ def posterior(
         if precision is None:
             noisy = np.sqrt(solver_noise(problem, stabilised.problem)) * (ratio < LARGEST_RATIO)
             extra = Normal(np.zeros(scores.shape[2:]), slopes_of(problem, np.diag(noisy)))
+            if (between := between_groups(stabilised, theirs)) is not None:
+                share = np.sqrt(theirs.unseen**2 + theirs.group_noise)
+                extra = Normal.of(between.mean, extra.factor, share * between.factor)
         else:  # what the model's being wrong adds, as the closed form measures it
-            if_wrong = closed_form(problem, stabilised, ratio, closed)
-            extra = shortfall(if_wrong.fixed, laplace_defender(stabilised, precision, weight, ratio))
+            if_wrong = closed_form(problem, stabilised, theirs, closed)
+            extra = shortfall(if_wrong.fixed, laplace_defender(stabilised, precision, weight, theirs))
             assemble = partial(if_wrong.sampled, rng=rng)
     # A lasso's zeros stay.
     scores += extra.draws(scores[..., 0, 0].size, rng).reshape(scores.shape) * (scores != 0)

@@ -3,6 +3,7 @@
 Resamples scatter round the surrogate, errors included, and by one fit's noise where two fits differ.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,13 +16,13 @@ from bayes_alpha.inference.asymptotic.closed_form import closed_form
 from bayes_alpha.inference.asymptotic.dense import slopes_of
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
 from bayes_alpha.inference.asymptotic.stabilised import stabilised_fit
+from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
 from bayes_alpha.inference.normal import Normal, shortfall
 from bayes_alpha.inference.refit.linear import linear_refits
 from bayes_alpha.inference.refit.nonlinear import nonlinear_refits
 from bayes_alpha.inference.refit.refits import Template, batch_refits, batchable, separate_refits
 from bayes_alpha.inference.refit.resampler import Resampler
-from bayes_alpha.models.surrogate import size_ratio
 
 LINEAR_DRAWS = 500
 LARGEST_RESAMPLE = 20  # times the table; a larger defender is refitted at this size
@@ -34,6 +35,8 @@ def bootstrap(
     *,
     hyperprior: Any = None,
     n_defender: float | None = None,
+    overlap: float = 0.0,
+    groups: Any = None,
     threshold: float | None = None,
     sample_weight: Any = None,
     draws: int | None = None,
@@ -53,6 +56,8 @@ def bootstrap(
         Unknown hyperparameters, as in `RandomizedSearchCV`.
     n_defender : float, optional
         The size of the defender's training set; that of X by default.
+    overlap, groups
+        As for `gaussian`.
     threshold : float, optional
         The defender's cut-off: a probability for a classifier, a value for a regressor.
     sample_weight : array, optional
@@ -71,40 +76,42 @@ def bootstrap(
     """
     require_count(linear_draws := LINEAR_DRAWS if draws is None else draws, "draws", 2)
     rng, source = generator(random_state), Resampler.of(estimator, X, y, threshold, sample_weight)
-    ratio = min(size_ratio(n_defender, source.size), LARGEST_RESAMPLE)
-    size, model = round(ratio * source.size), source.template(rng)
+    data = DefenderData.of(np.ones(source.size), n_defender, overlap, groups)
+    size, model = round(min(data.ratio, LARGEST_RESAMPLE) * source.size), source.template(rng)
+    data = replace(data, ratio=max(size / source.size, data.overlap))
     if not hyperprior and (problem := batchable(source, model, size)) is not None:
         with problem.threads():
-            return _batched(source, problem, linear_draws, size, rng)
+            return _batched(source, problem, linear_draws, data, rng)
 
     template = Template.of(source, model)
     refit = partial(separate_refits, source, template, n_jobs=n_jobs, progressbar=progressbar)
     may_be_linear = hyperprior or template.coefficients is not None
     if may_be_linear and (
-        belief := linear_refits(source, template, refit, hyperprior, linear_draws, size, rng)
+        belief := linear_refits(source, template, refit, hyperprior, linear_draws, data, rng)
     ):
         return belief
 
     options: dict[str, Any] = {"n_jobs": n_jobs, "progressbar": progressbar}
-    return nonlinear_refits(source, template, model, hyperprior, draws, size, rng, **options)
+    return nonlinear_refits(source, template, model, hyperprior, draws, data, rng, **options)
 
 
 def _batched(
-    source: Resampler, problem: FitProblem, draws: int, size: int, rng: np.random.Generator
+    source: Resampler, problem: FitProblem, draws: int, data: DefenderData, rng: np.random.Generator
 ) -> Belief:
     """The refits' own scatter, and what the closed form has beyond it."""
     sandwich = Sandwich(stabilised_fit(problem))
-    surrogate, ratio = problem.surrogate, size / source.size
-    record = dense_soundness(f"Bootstrap of {draws} linear refits in one batch", sandwich, ratio)
-    closed = closed_form(problem, sandwich, ratio, record)
-    scatter = batch_refits(source, problem, draws, size, rng)
+    surrogate, size = problem.surrogate, round(data.ratio * source.size)
+    record = dense_soundness(f"Bootstrap of {draws} linear refits in one batch", sandwich, data.ratio)
+    closed = closed_form(problem, sandwich, data, record)
+    sets = source.resamples(replace(data, groups=None), np.arange(source.size), draws, rng)
+    scatter = batch_refits(source, problem, sets, draws, size)
     if not problem.surrogate.cut and not problem.loss.is_regression:
         # Nearly separated refits are far larger than the rest, which changes no decision but would swamp
         # them.
         fitted, lengths = sandwich.problem.estimate, np.sqrt(np.vecdot(scatter @ sandwich.curvature, scatter))
         scatter *= (np.sqrt(fitted @ sandwich.curvature @ fitted) / lengths)[:, None]
     own = slopes_of(problem, (scatter - scatter.mean(axis=0)).T)
-    # Resamples show neither our own error nor the rows that the sample lacks, and the closed form has both.
+    # Resamples show neither our own error, nor groups, nor the rows that the sample lacks.
     rest = shortfall(closed.fixed, Normal.of(0 * closed.fixed.mean, own / np.sqrt(draws)))
     scores = rest.draws(draws, rng) + own.T.reshape(draws, *rest.mean.shape)
     return closed.sampled(surrogate, scores[None], rng, record=record)

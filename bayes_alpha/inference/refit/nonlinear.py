@@ -21,7 +21,8 @@ from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.beliefs.structured import StructuredBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.inference.assemble import black_boxes
-from bayes_alpha.inference.halves import FEWER_SPLITS, PROBES, blends, pairs, splits
+from bayes_alpha.inference.defender_data import DefenderData
+from bayes_alpha.inference.halves import FEWER_SPLITS, PROBES, blends, defenders_of, pairs, splits
 from bayes_alpha.inference.refit.refits import Plan, Template
 from bayes_alpha.inference.refit.resampler import Resampler, sample_parameters
 from bayes_alpha.models.fitted import FittedModel, decide
@@ -54,13 +55,13 @@ def nonlinear_refits(
     model: Any,
     hyperprior: Any,
     draws: int | None,
-    size: int,
+    data: DefenderData,
     rng: np.random.Generator,
     *,
     n_jobs: int | None,
     progressbar: bool,
 ) -> Belief:
-    """`model` is the estimator fitted on all rows, and each refit has `size` rows."""
+    """`model` is the estimator fitted on all rows."""
     # The replay is built on first need, from what the user gave now.
     source, reader = source.copy(), Reader(template.schema, template.values.copy())
     fitted = read_model(model, source.threshold, source.table)
@@ -73,6 +74,7 @@ def nonlinear_refits(
     recipe = COARSE if by_labels or _is_coarse(structure, scores) else USUAL
     refitter = Refitter(
         source,
+        data,
         reader,
         template.classes,
         copy.deepcopy(hyperprior),
@@ -82,10 +84,10 @@ def nonlinear_refits(
         n_jobs,
     )
     draws, everything = draws or recipe.draws, np.arange(source.size)
-    plans = refitter.resamples(everything, size, draws, rng)
+    plans = refitter.resamples(everything, draws, rng)
     while (refits := refitter.run(plans, progressbar=progressbar)) is None:
         refitter = replace(refitter, reads=False)
-    halved = partial(_pairs, refitter, size / source.size, min(draws, recipe.draws_of_a_half), new_seed(rng))
+    halved = partial(_pairs, refitter, min(draws, recipe.draws_of_a_half), new_seed(rng))
     kind = "refits, by their structure" if refitter.reads else "black boxes"
     return replaced(
         refitter.belief(refits, everything, rng),
@@ -107,6 +109,7 @@ class Refitter:
     """
 
     source: Resampler
+    data: DefenderData
     reader: Reader
     classes: np.ndarray
     hyperprior: Any
@@ -115,9 +118,10 @@ class Refitter:
     recipe: Recipe
     n_jobs: int | None
 
-    def resamples(self, rows: np.ndarray, size: int, count: int, rng: np.random.Generator) -> list[Plan]:
+    def resamples(self, rows: np.ndarray, count: int, rng: np.random.Generator) -> list[Plan]:
         chosen = sample_parameters(self.hyperprior, count, rng)
-        return [(self.source.draw(size, rng, rows), each, new_seed(rng)) for each in chosen]
+        sets = self.source.resamples(self.data, rows, count, rng)
+        return [(next(sets), each, new_seed(rng)) for each in chosen]
 
     def run(self, plans: Sequence[Plan], *, progressbar: bool = False) -> list | None:
         """None if the structure of some refit cannot be read."""
@@ -133,36 +137,41 @@ class Refitter:
                 return self.reader.structure(fitted, is_refit=not self.hyperprior)
         return Labelled(fitted, fitted.classes) if self.by_labels else fitted
 
-    def belief(self, refits: Sequence[Any], rows: np.ndarray, rng: np.random.Generator) -> Any:
-        """Of refits to resamples of these rows. A single one is certain."""
-        schema, values = self.reader.schema, self.reader.values
-        weights = ModelWeights(np.full(len(refits), 1 / len(refits)), is_population=len(refits) == 1)
+    def as_fitted(self, refits: Sequence[Any], rows: np.ndarray) -> Any:
+        """The defender is one of these, which were fitted to some of the `rows`."""
+        weights = ModelWeights(np.full(len(refits), 1 / len(refits)), is_population=True)
         if self.reads:
-            belief: Any = StructuredBelief(refits, weights, schema, self.classes)
-        else:
-            belief = black_boxes(refits, weights, schema, values[rows])
-        if len(refits) == 1:
-            return belief
+            return StructuredBelief(refits, weights, self.reader.schema, self.classes)
+        return black_boxes(refits, weights, self.reader.schema, self.reader.values[rows])
+
+    def belief(self, refits: Sequence[Any], rows: np.ndarray, rng: np.random.Generator) -> Any:
+        """Of refits to resamples of these rows."""
+        schema, values, belief = self.reader.schema, self.reader.values, self.as_fitted(refits, rows)
         # A fit is too sure of its own rows, and points between two classes are more like the answers.
         one, other = rng.choice(rows, (2, 20 * CHECKED_ROWS))
         at = np.argsort(self.source.codes[one] == self.source.codes[other], kind="stable")[:CHECKED_ROWS]
         probes = schema.encode(blends(schema, values, one[at], other[at], 0.5))
-        pooling = Pooling.of(belief.model_scores(probes, np.arange(len(refits))), self.recipe.local_share)
-        return replaced(belief, model_weights=replace(weights, pooling=pooling))
+        scores, data = belief.model_scores(probes, np.arange(len(refits))), self.data.take(rows)
+        # The refits show the defender's noise. Our own error adds at most as much, through its new rows.
+        fits = (1 + data.unseen * min(data.ratio, 1)) * data.widening
+        pooling = Pooling.of(scores, self.recipe.local_share, fits)
+        return replaced(belief, model_weights=replace(ModelWeights.of_sample(len(refits)), pooling=pooling))
 
 
-def _pairs(refitter: Refitter, ratio: float, draws: int, seed: int) -> Iterator[Pair]:
+def _pairs(refitter: Refitter, draws: int, seed: int) -> Iterator[Pair]:
     """A split is left out if some refit of it cannot be read."""
     rng, source, values = np.random.default_rng(seed), refitter.source, refitter.reader.values
-    for split in splits(source.codes, FEWER_SPLITS, rng):
+    for split in splits(source.codes, FEWER_SPLITS, rng, refitter.data.groups):
         beliefs, fits = [], []
-        for half in split.halves:
-            size = max(round(ratio * len(half)), len(refitter.classes))
-            (_, parameters, own), *plans = refitter.resamples(half, size, 1 + draws, rng)
-            if (refits := refitter.run([(source.resized(half, size, rng), parameters, own), *plans])) is None:
+        for half, sets in zip(
+            split.halves, defenders_of(refitter.data, split, source.codes, rng), strict=True
+        ):
+            chosen = sample_parameters(refitter.hyperprior, len(sets), rng)
+            theirs = [(rows, each, new_seed(rng)) for rows, each in zip(sets, chosen, strict=True)]
+            if (refits := refitter.run(theirs + refitter.resamples(half, draws, rng))) is None:
                 break
-            fits.append(refitter.belief(refits[:1], half, rng))
-            beliefs.append(refitter.belief(refits[1:], half, rng))
+            fits.append(refitter.as_fitted(refits[: len(sets)], half))
+            beliefs.append(refitter.belief(refits[len(sets) :], half, rng))
         else:
             most = PROBES if refitter.reads else PROBES // 2  # a black box's walk is a hundred times dearer
             is_stepwise = refitter.reads and fits[0].structures()[0].is_stepwise

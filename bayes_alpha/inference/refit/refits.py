@@ -1,6 +1,6 @@
 """Refitting on rows drawn with replacement: as one batch where that is exact, and else one by one."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -47,21 +47,21 @@ def batchable(source: Resampler, template: Any, size: int) -> FitProblem | None:
 
 
 def batch_refits(
-    source: Resampler, problem: FitProblem, count: int, size: int, rng: np.random.Generator
+    source: Resampler, problem: FitProblem, sets: Iterator[np.ndarray], count: int, size: int
 ) -> np.ndarray:
-    """Working coefficients (count, D) of fits to `size` rows drawn from the source."""
+    """Working coefficients (count, D) of fits to the next `sets`, of about `size` of the source's rows."""
     ratio, surrogate = size / source.size, problem.surrogate
     typical = own_objective(problem, ratio)
     centre = newton(typical, problem.estimate)[0]
     refitter, fitted = Refitter(typical, centre), np.empty((count, problem.size))
     for block in batches(problem, count):
         copies = np.array(
-            [np.bincount(source.draw(size, rng), minlength=source.size) for _ in fitted[block]], dtype=float
+            [np.bincount(next(sets), minlength=source.size) for _ in fitted[block]], dtype=float
         )
         weights = surrogate.weights
         if balances_classes(source.estimator):
             totals = copies @ np.eye(len(surrogate.classes))[source.codes]
-            weights = (size / len(surrogate.classes) / totals)[:, source.codes]
+            weights = (totals.mean(axis=1, keepdims=True) / totals)[:, source.codes]
         fitted[block] = refitter.fit(
             resampled_batch(problem, copies, surrogate.response, weights, ratio), centre
         )
@@ -135,28 +135,36 @@ def _refit(
         return fitted, linear_coefficients(fitted, template.schema, template.values) if linear else None
 
 
-def retrained(
-    source: Resampler,
-    hyperprior: Any,
-    count: int,
-    size: int,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-    *,
-    progressbar: bool,
-) -> Callable[[slice], Belief]:
-    """Fit `count` defenders on `size` rows each. Returns a function from a slice of them to a belief."""
-    model = source.template(rng)
-    problem = None if hyperprior else batchable(source, model, size)
-    # A solver that stops short of the minimum is part of the defender, and only running it shows where.
-    if problem is not None and reaches_minimum(problem.surrogate):
-        coefficients = deciding(
-            problem.surrogate, problem.to_model(batch_refits(source, problem, count, size, rng))
-        )
-        return lambda part: sampled(problem.surrogate, coefficients[None, part])
-    template, chosen = Template.of(source, model), sample_parameters(hyperprior, count, rng)
-    plans = ((source.draw(size, rng), each, new_seed(rng)) for each in chosen)
-    linear = template.coefficients is not None
-    return separate_refits(
-        source, template, plans, count, linear=linear, n_jobs=n_jobs, progressbar=progressbar
-    ).belief
+@dataclass(frozen=True, eq=False)
+class Retrainer:
+    """Fits defenders as they would fit themselves: in one batch if `way` is a problem, else one by one."""
+
+    source: Resampler
+    hyperprior: Any
+    way: FitProblem | Template
+
+    @classmethod
+    def of(cls, source: Resampler, hyperprior: Any, size: int, rng: np.random.Generator) -> "Retrainer":
+        model = source.template(rng)
+        problem = None if hyperprior else batchable(source, model, size)
+        # A solver that stops short of the minimum is part of the defender, and only running it shows where.
+        if problem is not None and reaches_minimum(problem.surrogate):
+            return cls(source, hyperprior, problem)
+        return cls(source, hyperprior, Template.of(source, model))
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.way.classes if isinstance(self.way, Template) else self.way.surrogate.classes
+
+    def fit(
+        self, sets: Iterator[np.ndarray], count: int, size: int, rng: np.random.Generator, **options: Any
+    ) -> Callable[[slice], Belief]:
+        """On the next `count` sets, of about `size` rows. Gives the belief in any slice of them."""
+        source, way = self.source, self.way
+        if isinstance(way, FitProblem):
+            scores = deciding(way.surrogate, way.to_model(batch_refits(source, way, sets, count, size)))
+            return lambda part: sampled(way.surrogate, scores[None, part])
+        plans = ((next(sets), each, new_seed(rng)) for each in sample_parameters(self.hyperprior, count, rng))
+        return separate_refits(
+            source, way, plans, count, linear=way.coefficients is not None, **options
+        ).belief

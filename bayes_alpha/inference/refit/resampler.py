@@ -1,6 +1,6 @@
 """An estimator, and the table from which its training rows are drawn with replacement."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.model_selection import ParameterSampler
 
 from bayes_alpha._util.arguments import new_seed, read_weights
+from bayes_alpha.inference.defender_data import DefenderData
+from bayes_alpha.inference.training_sets import stand_ins, with_every_class
 from bayes_alpha.models.pipelines import estimator_type
 from bayes_alpha.models.refitting import prepared_copy, require_refittable, unfitted_copy, weight_argument
 from bayes_alpha.tables.polars_frames import as_given
@@ -70,15 +72,30 @@ class Resampler:
             return np.zeros(self.size, int)
         return pd.factorize(self.y, sort=True)[0]
 
-    def draw(self, count: int, rng: np.random.Generator, among: np.ndarray | None = None) -> np.ndarray:
-        """Positions of `count` rows, drawn again until they hold every class."""
+    def draw(
+        self, count: int, rng: np.random.Generator, among: np.ndarray | None = None, beside: Any = ()
+    ) -> np.ndarray:
+        """Positions of `count` rows: those `beside`, and others that are drawn until all hold every class."""
+        new = max(count - len(beside), 0)
         for _ in range(MOST_REDRAWS):
-            rows = rng.integers(self.size, size=count) if among is None else rng.choice(among, count)
+            rows = rng.integers(self.size, size=new) if among is None else rng.choice(among, new)
+            rows = np.r_[beside, rows] if len(beside) else rows
+            if len(beside) and among is not None:  # a few new rows seldom bring a class that the rest lack
+                rows = with_every_class(rows, among, self.codes)
             if np.bincount(self.codes[rows], minlength=self.codes.max() + 1).all():
                 return rows
         raise ValueError(
             f"{count} rows drawn at random keep missing a class. Use more rows, or merge the rare classes."
         )
+
+    def resamples(
+        self, data: DefenderData, ours: np.ndarray, number: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Training sets like the defender's, if our rows were `ours` and stood for its new ones too."""
+        if data.groups is not None:
+            return stand_ins(data, ours, self.codes, number, rng)
+        size = max(round(data.ratio * len(ours)), self.codes.max() + 1)
+        return (self.draw(size, rng, ours, data.shared(ours, rng)) for _ in range(number))
 
     def resized(self, rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
         """`size` of these rows, each about as often, and every class among them."""
