@@ -12,6 +12,7 @@ from .inference.from_models import from_models as from_models
 from .inference.pymc.from_pymc import from_pymc as from_pymc
 from .inference.pymc.posterior import posterior as posterior
 from .inference.refit.bootstrap import bootstrap as bootstrap
+from .inference.updating.update import update as update
 from .inference.upgrade import load_pickled as load_pickled
 from .solvers import Constraints as Constraints
 from .solvers import solve as solve

@@ -1,21 +1,10 @@
-"""What would a refused applicant have to change to be approved by 90% of retrained credit models?
-
-    python examples/credit_recourse.py [PATH]
-
-PATH is German Credit (Hofmann; UCI) as a CSV file, with its categories as words and the label in
-`credit_risk`. Without it, the example runs on a small synthetic table with some of the same columns.
-"""
-
-import argparse
+"""What would a refused applicant have to change to be approved by 90% of retrained credit models?"""
 
 import numpy as np
 import pandas as pd
+from credit_data import credit_model, load
 from sklearn.base import clone
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import bayes_alpha as ba
 
@@ -32,37 +21,6 @@ BOUNDS = {
 }
 
 
-def synthetic_applicants(n=1000):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {
-            "checking_status": rng.choice(["below_0", "0_to_200", "200_or_more"], n),
-            "savings": rng.choice(["below_100", "100_to_500", "500_or_more"], n),
-            "personal_status_sex": rng.choice(["single", "married", "divorced"], n),
-            "duration_months": rng.integers(6, 61, n),
-            "credit_amount": rng.integers(500, 12_000, n),
-            "installment_rate": rng.integers(1, 5, n),
-            "age": rng.integers(19, 70, n),
-        }
-    )
-    score = (
-        2.5
-        + table.age / 50
-        - table.duration_months / 22
-        - table.credit_amount / 6000
-        - table.installment_rate / 4
-    )
-    score += 1.5 * (table.checking_status == "200_or_more") + (table.savings == "500_or_more")
-    return table.assign(credit_risk=np.where(score + rng.logistic(size=n) > 0, "good", "bad"))
-
-
-def credit_model():
-    words = OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")
-    return make_pipeline(
-        make_column_transformer(words, remainder=StandardScaler()), LogisticRegression(max_iter=500)
-    )
-
-
 def allowed_changes(columns):
     return ba.Constraints(
         frozen=[name for name in FROZEN if name in columns],
@@ -73,11 +31,7 @@ def allowed_changes(columns):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("path", nargs="?")
-    path = parser.parse_args().path
-    table = synthetic_applicants() if path is None else pd.read_csv(path)
-    X, y = table.drop(columns="credit_risk"), table.credit_risk
+    X, y, _ = load(__doc__)
     X_pool, applicants, y_pool, _ = train_test_split(X, y, test_size=200, random_state=0)
 
     # The pool stands for the population. Our model and every retrained one get a sample of their own from it.

@@ -31,8 +31,9 @@ EXAMPLES = {
         "mixture",
         1,
     ),
+    "what_is_known": ([], "1,000 decisions", 1),
 }
-SLOW = {"adversarial_dimensions", "custom_pymc_model", "scale", "unknown_defender"}
+SLOW = {"adversarial_dimensions", "custom_pymc_model", "scale", "unknown_defender", "what_is_known"}
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +67,7 @@ def test_the_readmes_example_prints_what_it_says(capsys):
 
 
 def test_every_example_is_listed():
-    assert {script.stem for script in ROOT.glob("examples/*.py")} == {*EXAMPLES, "spam_data"}
+    assert {script.stem for script in ROOT.glob("examples/*.py")} == {*EXAMPLES, "credit_data", "spam_data"}
 
 
 @pytest.mark.parametrize(

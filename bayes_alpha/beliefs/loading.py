@@ -130,7 +130,8 @@ def _structured(facts: dict, arrays: dict, _: xr.DataTree) -> Belief:
     source = Schema.from_json(facts["source"]) if facts["source"] else facts["schema"]
     weights = ModelWeights(arrays["weights"], *facts["weights"])
     if facts["pooling"]:
-        weights = replace(weights, pooling=Pooling(arrays["sizes"], *facts["pooling"]))
+        local, usual = facts["pooling"]
+        weights = replace(weights, pooling=Pooling(arrays["sizes"], local, usual, arrays.get("tilt")))
     return StructuredBelief(models, weights, source, read_classes(facts["classes"], len(facts["classes"])))
 
 

@@ -22,6 +22,8 @@ class Diagnostics:
         Each problem found, with its remedy.
     parts : mapping from str to Diagnostics
         The records of a mixture's parts.
+    plausible : bool or None
+        Whether the decisions that `update` was given are such as this belief would make.
     """
 
     method: str
@@ -30,6 +32,7 @@ class Diagnostics:
     gaussian_sound: bool | None = None
     notes: tuple[str, ...] = ()
     parts: Mapping[str, "Diagnostics"] = field(default_factory=dict)
+    plausible: bool | None = None
 
     def __getitem__(self, measure: str) -> float:
         return self.measures[measure]
@@ -40,6 +43,8 @@ class Diagnostics:
             lines.append(f"Sampling: {'converged' if self.converged else 'NOT converged'}")
         if self.gaussian_sound is not None:
             lines.append(f"Gaussian approximation: {'sound' if self.gaussian_sound else 'NOT sound'}")
+        if self.plausible is not None:
+            lines.append(f"Observed decisions: {'plausible' if self.plausible else 'NOT plausible'}")
         lines += [
             f"{name}: {value:,.0f}" if abs(value) >= 1000 else f"{name}: {value:.4g}"
             for name, value in self.measures.items()

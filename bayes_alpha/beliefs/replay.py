@@ -63,8 +63,8 @@ class Replay:
             self._pairs, self._build = tuple(watch(build())), None
         return self._pairs
 
-    def changed(self, change: Callable[[Pair], Pair]) -> "Replay":
-        return Replay(lambda: map(change, self.pairs()), self.count, **self.flags)
+    def changed(self, change: Callable[[Pair], Pair], **flags: bool) -> "Replay":
+        return Replay(lambda: map(change, self.pairs()), self.count, **self.flags | flags)
 
     def __getstate__(self) -> dict[str, Any]:
         self.pairs()  # so that no pickle holds the training rows

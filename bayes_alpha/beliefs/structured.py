@@ -59,12 +59,14 @@ class StructuredBelief(ModelSet):
             "kind": "structured",
             "source": None if self.source is self.schema else self.source.to_json(),
             "weights": [weights.is_population, weights.are_fitted],
-            "pooling": weights.pooling and weights.pooling[1:],
+            "pooling": weights.pooling and weights.pooling[1:3],
             "activations": [each.activation for each in structures],
             "shapes": [{name: array.shape for name, array in own.items()} for own in pieces],
         }
         names = dict.fromkeys(name for own in pieces for name in own)
-        joined = {
+        joined: dict[str, Any] = {
             name: np.concatenate([own[name].ravel() for own in pieces if name in own]) for name in names
         }
-        return facts, joined | {"weights": weights.shares, "sizes": weights.pooling and weights.pooling.sizes}
+        if weights.pooling:
+            joined |= {"sizes": weights.pooling.sizes, "tilt": weights.pooling.tilt}
+        return facts, joined | {"weights": weights.shares}

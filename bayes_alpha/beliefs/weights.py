@@ -69,7 +69,9 @@ class ModelWeights:
         return total.round(DIGITS), np.sqrt(scatter * count / max(count - 1, 1)).round(DIGITS)
 
     def split(self, first: int | None = None) -> tuple[slice, slice] | None:
-        """The `first` models with any weight, at most half, and the rest; None for a population or a few."""
+        """The `first` models with any weight, at most half, and the rest; None where halves make no sense."""
+        if self.pooling and self.pooling.tilt is not None:
+            return None
         if self.is_population or self.effective_size < (FEWEST_POOLED if self.pooling else FEWEST_DRAWS):
             return None
         used = np.flatnonzero(self.shares)

@@ -120,6 +120,7 @@ def _jury(parts: list[Part], belief: Belief) -> Jury:
     layers, scores = _layers(structures)
     members, variances = [], []
     sizes: list[float] = []
+    tilts: list[float] = []
     for part in parts:
         first = len(sizes)
         if part.pooling:
@@ -127,11 +128,13 @@ def _jury(parts: list[Part], belief: Belief) -> Jury:
         else:
             own = np.concatenate([_usual_sizes(each, part.source, outputs) for each in part.structures])
             sizes += (np.full(len(own), own[0]) if part.is_gaussian else own).tolist()
+        tilt = part.pooling and part.pooling.tilt
+        tilts += [0.0] * (len(sizes) - first) if tilt is None else tilt.tolist()
         if part.pooling or part.is_gaussian:
             members.append((GAUSSIAN if part.is_gaussian else POOLED, first, len(sizes)))
         else:
             members += [(VOTE, m, m + 1) for m in range(first, len(sizes))]
-        variances += [part.pooling[1:] if part.pooling else (1.0, 0.0)] * part.shares.shape[1]
+        variances += [part.pooling[1:3] if part.pooling else (1.0, 0.0)] * part.shares.shape[1]
     shares = np.hstack([part.shares for part in parts])
     return Jury(
         layers,
@@ -141,6 +144,7 @@ def _jury(parts: list[Part], belief: Belief) -> Jury:
         np.array(members),
         np.array(variances, float),
         np.array(sizes),
+        np.array(tilts),
         shares[:2] if (shares[1] == shares[2]).all() else shares,
     )
 

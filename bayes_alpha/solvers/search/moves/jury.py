@@ -91,6 +91,8 @@ def _measure(jury: Jury, point: Point, aim: Aim) -> None:
             mean /= stop - first
             for m in range(first, stop):
                 squares += (margins[m] - mean) ** 2 / max(stop - first - 1, 1)
+            for m in range(first, stop):
+                mean += jury.tilts[m] * margins[m]
         elif kind == GAUSSIAN:
             for m in range(first + 1, stop):
                 squares += margins[m] ** 2
@@ -164,14 +166,15 @@ def weigh(
         z_over_sd = (
             min(max(lead / spread, -FARTHEST), FARTHEST) * jury.variances[c, 0] / spread if spread else 0.0
         )
+        plain = moments[c, 0]
+        for m in range(first, stop):
+            plain -= jury.tilts[m] * point.margins[m]
         for m in range(first, stop):
             own = 1.0 if m == first else -z_over_sd * point.margins[m]
-            if kind == POOLED and has_trees:
-                own = 1 / (stop - first)
-            elif kind == POOLED:
-                own = 1 / (stop - first) - z_over_sd * (point.margins[m] - moments[c, 0]) / max(
-                    stop - first - 1, 1
-                )
+            if kind == POOLED:
+                own = 1 / (stop - first) + jury.tilts[m]
+            if kind == POOLED and not has_trees:
+                own -= z_over_sd * (point.margins[m] - plain) / max(stop - first - 1, 1)
             own *= pull * aim.sign / jury.sizes[m]
             weights[jury.places[m] + aim.label] += own
             if jury.outputs > 1:

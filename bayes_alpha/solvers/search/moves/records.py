@@ -70,6 +70,8 @@ class Jury(NamedTuple):
         A margin's variance is the first times that which its models give, plus the second.
     sizes : (models,) array
         Of a usual margin, by which each is divided.
+    tilts : (models,) array
+        What each adds to its weight in a pooled mean.
     shares : (1 + judges, components) array
         The first row steers, and a point must satisfy each of the others.
     """
@@ -81,6 +83,7 @@ class Jury(NamedTuple):
     members: np.ndarray
     variances: np.ndarray
     sizes: np.ndarray
+    tilts: np.ndarray
     shares: np.ndarray
 
 

@@ -1,0 +1,1 @@
+"""A belief, given decisions that the real defender has made."""

@@ -1,0 +1,167 @@
+"""Expectation propagation for margins that were seen to be positive.
+
+Margin i is meanᵢ + fᵢᵀz + eᵢ, with z ~ N(0, I) and eᵢ ~ N(0, ownᵢ + σ²). It is seen with the wrong sign with
+probability ε. If the belief is right, σ is zero.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.special import ndtr, ndtri
+
+from bayes_alpha._util.memory import require_memory
+from bayes_alpha.inference.updating.errors import estimated_rate, log_chance
+
+FOREGONE = 7  # standard deviations; a margin that is expected beyond them says nothing new
+MISFITS = np.r_[2.0 ** np.arange(3, -4, -1), 0]  # the values of σ, in units of a usual margin's spread
+SURPRISE = 0.01  # the chance below which a decision is one
+DOUBT = 5.0  # the log of the prior odds against a belief's being wrong
+DAMPING, SWEEPS = 0.6, 100
+ROUGH, FINE = 0.3, 0.02  # the change in a sweep, in standard deviations, that ends one σ and the last
+
+
+class Margins(NamedTuple):
+    """`factor` is (m, r), and the rest (m,). Of a decision's margins, the least `counts` for it."""
+
+    mean: np.ndarray
+    factor: np.ndarray
+    own: np.ndarray
+    counts: np.ndarray
+
+    @property
+    def variance(self) -> np.ndarray:
+        return np.vecdot(self.factor, self.factor) + self.own
+
+
+class Posterior(NamedTuple):
+    """z ~ N(`shift`, I), but for the `variances` (q,) along the orthonormal `directions` (r, q).
+
+    `misfit` is σ². So many decisions are expected to be `wrong`, and so many were `surprises` beforehand.
+    """
+
+    shift: np.ndarray
+    directions: np.ndarray
+    variances: np.ndarray
+    misfit: float
+    wrong: float
+    surprises: int
+    log_evidence: float
+
+    def narrowed(self, factor: np.ndarray, share: float = 1.0) -> np.ndarray:
+        """A factor (..., r) afterwards, if this `share` of its variance was that of z."""
+        lost = 1 - np.sqrt(share * self.variances + 1 - share)
+        return factor - (factor @ self.directions * lost) @ self.directions.T
+
+
+class _Sites(NamedTuple):
+    """Each margin's likelihood is stood for by exp(pull·u − ½·precision·u²), with u = fᵀz."""
+
+    precision: np.ndarray
+    pull: np.ndarray
+    wrong: np.ndarray  # the chance of each
+    log_evidence: float = -np.inf
+
+
+def propagate(blocks: Iterable[Margins], error_rate: float | None) -> Posterior:
+    """The posterior at the σ with the most evidence."""
+    margins, total, unit = _informative(blocks)
+    basis = None
+    if margins.factor.shape[1] > len(margins.mean):
+        basis, upper = linalg.qr(margins.factor.T, mode="economic", check_finite=False)
+        margins = margins._replace(factor=upper.T)
+    # From a wide σ down, since hard limits that contradict each other have many local optima.
+    sites = best = _Sites(*np.zeros((3, len(margins.mean))))
+    misfit, score = 0.0, -np.inf
+    for each in (unit * MISFITS) ** 2:
+        sites = _converged(margins._replace(own=margins.own + each), sites, total, error_rate, ROUGH)
+        if (own := sites.log_evidence - DOUBT * (each > 0)) > score:
+            best, misfit, score = sites, each, own
+    best = _converged(margins._replace(own=margins.own + misfit), best, total, error_rate, FINE)
+    precisions, directions = np.linalg.eigh(_precision(margins.factor, best))
+    shift = directions @ (best.pull @ margins.factor @ directions / precisions)
+    if basis is not None:
+        shift, directions = basis @ shift, basis @ directions
+    surprises = int(np.sum(margins.counts & (margins.mean < ndtri(SURPRISE) * np.sqrt(margins.variance))))
+    wrong = float(best.wrong @ margins.counts)
+    evidence = best.log_evidence - DOUBT * (misfit > 0)
+    return Posterior(shift, directions, 1 / precisions, float(misfit), wrong, surprises, float(evidence))
+
+
+def _informative(blocks: Iterable[Margins]) -> tuple[Margins, int, float]:
+    """Those that are not foregone, the number of all, and the usual spread."""
+    kept, sizes, spreads = [], [], []
+    for block in blocks:
+        sizes.append(np.abs(block.mean))
+        spreads.append(np.sqrt(block.variance))
+        least = np.median(sizes[-1]) / 20  # a belief without variance can be wrong too
+        kept.append(
+            Margins(*(each[block.mean <= FOREGONE * np.maximum(spreads[-1], least)] for each in block))
+        )
+        held = 4 * sum(each.factor.nbytes for each in kept)
+        require_memory(held, "Updating with these decisions", "Update with some of them at a time.")
+    margins = Margins(*map(np.concatenate, zip(*kept, strict=True)))
+    size, spread = np.concatenate(sizes), np.concatenate(spreads)
+    unit = max(np.median(spread[size <= np.median(size)]), np.median(size) / 20) + 1e-100
+    return margins._replace(own=margins.own + (1e-6 * unit) ** 2), len(size), float(unit)
+
+
+def _precision(factor: np.ndarray, sites: _Sites) -> np.ndarray:
+    scaled = factor * np.sqrt(sites.precision)[:, None]
+    return np.eye(factor.shape[1]) + scaled.T @ scaled
+
+
+def _converged(
+    margins: Margins, sites: _Sites, total: int, error_rate: float | None, enough: float
+) -> _Sites:
+    """Damped sweeps, in which all sites move at once."""
+    before, last_change, damping = None, np.inf, DAMPING
+    for _ in range(SWEEPS):
+        lower = np.linalg.cholesky(_precision(margins.factor, sites))
+        white = margins.factor @ np.linalg.inv(lower).T
+        pulled = sites.pull @ white
+        mean, variance = white @ pulled, np.vecdot(white, white) + 1e-300
+        matched = _matched(margins, sites, mean, variance, total, error_rate)
+        evidence = matched.log_evidence + pulled @ pulled / 2 - np.log(np.diag(lower)).sum()
+        if before is not None:
+            moved = np.abs(mean - before[0]) / np.sqrt(variance) + np.abs(np.log(variance / before[1]))
+            change = np.sqrt(np.sum(moved**2) / max(len(moved), 1)) / damping
+            if change < enough:
+                break
+            damping, last_change = max(damping * (0.7 if change > last_change else 1), 0.1), change
+        before = mean, variance
+        precision, pull = (
+            old + damping * (new - old) for old, new in zip(sites[:2], matched[:2], strict=True)
+        )
+        sites = _Sites(precision, pull, matched.wrong)
+    return sites._replace(wrong=matched.wrong, log_evidence=evidence)
+
+
+def _matched(
+    margins: Margins,
+    sites: _Sites,
+    mean: np.ndarray,
+    variance: np.ndarray,
+    total: int,
+    error_rate: float | None,
+) -> _Sites:
+    """The sites that give each u the moments that it has under its true likelihood, ε + (1 − 2ε)·Φ(t).
+
+    A precision is kept from being negative, and such a site matches only the mean.
+    """
+    left = np.maximum(1 - sites.precision * variance, 1e-9)
+    mean, variance = (mean - variance * sites.pull) / left, variance / left  # without the site itself
+    spread, rate = np.sqrt(variance + margins.own), estimated_rate(sites.wrong.sum(), total, error_rate)
+    t = (margins.mean + mean) / spread
+    right = ndtr(t)
+    chance = rate + (1 - 2 * rate) * right
+    slope = (1 - 2 * rate) * np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi) / chance / spread
+    curvature = np.maximum(slope * (slope + t / spread), 0)
+    kept = np.maximum(1 - curvature * variance, 1e-9)
+
+    wrong = rate * (1 - right) / chance
+    normaliser = (sites.pull**2 * variance + 2 * mean * sites.pull - sites.precision * mean**2) * left
+    evidence = np.sum(np.log(chance) - (np.log(left) + normaliser) / 2) + (total - len(t)) * np.log1p(-rate)
+    evidence += log_chance(wrong.sum(), total, error_rate) - log_chance(wrong.sum(), total, rate)
+    return _Sites(curvature / kept, (slope + curvature * mean) / kept, wrong, float(evidence))
