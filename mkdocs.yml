@@ -27,6 +27,7 @@ nav:
   - Using it:
       - beliefs.md
       - alpha.md
+      - defender.md
       - solving.md
       - constraints.md
       - unknown.md

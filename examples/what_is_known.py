@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 import bayes_alpha as ba
 
-RETRAINED = 20
+RETRAINED = 10
 
 X, y, out = load(__doc__)
 purposes = X.pop("purpose")
@@ -35,11 +35,11 @@ tests = pd.DataFrame({name: rng.choice(X_pool[name], 1000) for name in X})
 
 
 def advise(belief, defenders):
-    """The median cost in standard deviations, and the share of the defenders that then approve."""
+    """The mean cost in standard deviations, and the share of the defenders that then approve."""
     rules = ba.Constraints(frozen=["age", "personal_status_sex"], switch_cost=1.0)
     result = ba.solve(belief, refused, target="good", scale="std", constraints=rules, progressbar=False)
     approved = [np.mean(each.predict(ba.to_frame(result)) == "good") for each in defenders]
-    return pd.Series({"distance": result.distance.median().item(), "approved": pd.Series(approved).mean()})
+    return pd.Series({"distance": result.distance.mean().item(), "approved": pd.Series(approved).mean()})
 
 
 def after_decisions(belief, defenders, count):
@@ -57,10 +57,10 @@ known = pd.DataFrame(
     {
         "It lends for other purposes": advise(elsewhere, []),  # the table has no others to check this on
         "It has other rows like ours": advise(stranger, strangers),
-        "… and we saw 100 decisions": after_decisions(stranger, strangers[:4], 100),
-        "… or 1,000": after_decisions(stranger, strangers[:4], 1000),
+        "… and we saw 100 decisions": after_decisions(stranger, strangers, 100),
+        "… or 1,000": after_decisions(stranger, strangers, 1000),
         "It has our rows and a fifth more": advise(successor, successors),
-        "… and we saw 1,000 decisions": after_decisions(successor, successors[:4], 1000),
+        "… and we saw 1,000 decisions": after_decisions(successor, successors, 1000),
     }
 ).T
 print(known.round(2).to_string())
@@ -68,7 +68,7 @@ print(known.round(2).to_string())
 ax = plt.subplots(figsize=(7, 3), layout="constrained")[1]
 bars = ax.barh(known.index, known.distance, color="#0072B2")
 ax.bar_label(bars, [f"{share:.0%} approve" if share >= 0 else "" for share in known.approved], padding=4)
-ax.set(xlabel="Median change for 90%, in standard deviations", xlim=(0, 1.25 * known.distance.max()))
+ax.set(xlabel="Mean change for 90%, in standard deviations", xlim=(0, 1.25 * known.distance.max()))
 ax.set_title("What is known of the lender's model")
 ax.invert_yaxis()
 ax.figure.savefig(out / "what_is_known.png")

@@ -35,6 +35,8 @@ class Replay:
         Whether the belief falls short as far as its halves do. Otherwise they are rougher than itself.
     trusts_euclidean : bool
         Whether it is known to keep its level for Euclidean steps, which then need no replay.
+    is_seldom_short : bool
+        Whether a shortfall within the replay's own error is more likely to be chance.
     is_dear : bool
         Whether each level costs a search, so that few are tried.
     """
@@ -46,17 +48,19 @@ class Replay:
         *,
         carries_over: bool = False,
         trusts_euclidean: bool = False,
+        is_seldom_short: bool = False,
         is_dear: bool = False,
     ) -> None:
         self._build: Callable[[], Any] | None = build
         self._pairs: Sequence[Pair] = ()
         self.count, self.carries_over, self.trusts_euclidean = count, carries_over, trusts_euclidean
-        self.is_dear = is_dear
+        self.is_seldom_short, self.is_dear = is_seldom_short, is_dear
         self.measured: dict[Hashable, Any] = {}
 
     @property
     def flags(self) -> dict[str, bool]:
-        return {name: getattr(self, name) for name in ("carries_over", "trusts_euclidean", "is_dear")}
+        names = "carries_over", "trusts_euclidean", "is_seldom_short", "is_dear"
+        return {name: getattr(self, name) for name in names}
 
     def pairs(self, watch: Callable[[Any], Any] = iter) -> Sequence[Pair]:
         if (build := self._build) is not None:

@@ -92,8 +92,7 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
         flipped, solved = np.reshape(counts, (-1, 2, 2)).swapaxes(0, 1)
         total = np.maximum(solved.sum(axis=0), 1)
         rates = flipped.sum(axis=0) / total
-        if replay.trusts_euclidean:
-            # Such a belief is seldom short, and chance alone would lengthen its steps.
+        if replay.is_seldom_short:  # chance alone would lengthen its steps
             rates += np.linalg.norm(flipped - rates * solved, axis=0) / total
         least = 0.5 / total if is_dear else 1e-12  # between far levels, a line to "all flipped" is too steep
         scores = np.where(total < FEWEST_SOLVED, np.nan, ndtri(np.clip(rates, least, 1 - least)))

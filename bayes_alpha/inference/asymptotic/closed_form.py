@@ -74,12 +74,15 @@ def closed_form(
 def replay_of(halved: Halved, problem: FitProblem, changes: Scatter | None, *, is_sound: bool) -> Replay:
     """Only for a sound, smooth two-class fit does the benchmark show no gain in replaying Euclidean steps."""
     is_plain = problem.outputs == 1 and not problem.loss.is_regression and not problem.lasso.any()
+    is_seldom_short = is_sound and is_plain and changes is None
+    # Behind a step that is not affine, the belief holds only a part of the changes.
+    carries_over = is_sound if changes is None else not problem.surrogate.encoding.is_affine
     return Replay(
         partial(_pairs, halved, changes, is_dense=problem.is_dense or changes is not None),
         2 * halved.replayed,
-        # Behind a step that is not affine, the belief holds only a part of the changes.
-        carries_over=is_sound if changes is None else not problem.surrogate.encoding.is_affine,
-        trusts_euclidean=is_sound and is_plain and changes is None and halved.data.is_stranger,
+        carries_over=carries_over and halved.data.groups is None,  # a few groups have few different halves
+        trusts_euclidean=is_seldom_short and halved.data.is_stranger,
+        is_seldom_short=is_seldom_short,
     )
 
 

@@ -39,6 +39,7 @@ class Posterior(NamedTuple):
     """z ~ N(`shift`, I), but for the `variances` (q,) along the orthonormal `directions` (r, q).
 
     `misfit` is σ². So many decisions are expected to be `wrong`, and so many were `surprises` beforehand.
+    `log_evidence` is that of the belief as it was, with σ = 0.
     """
 
     shift: np.ndarray
@@ -61,6 +62,7 @@ class _Sites(NamedTuple):
     precision: np.ndarray
     pull: np.ndarray
     wrong: np.ndarray  # the chance of each
+    lead: np.ndarray  # of each margin without its own site, in standard deviations
     log_evidence: float = -np.inf
 
 
@@ -71,21 +73,24 @@ def propagate(blocks: Iterable[Margins], error_rate: float | None) -> Posterior:
     if margins.factor.shape[1] > len(margins.mean):
         basis, upper = linalg.qr(margins.factor.T, mode="economic", check_finite=False)
         margins = margins._replace(factor=upper.T)
+    surprises = int(np.sum(margins.counts & (margins.mean < ndtri(SURPRISE) * np.sqrt(margins.variance))))
     # From a wide σ down, since hard limits that contradict each other have many local optima.
-    sites = best = _Sites(*np.zeros((3, len(margins.mean))))
-    misfit, score = 0.0, -np.inf
-    for each in (unit * MISFITS) ** 2:
-        sites = _converged(margins._replace(own=margins.own + each), sites, total, error_rate, ROUGH)
-        if (own := sites.log_evidence - DOUBT * (each > 0)) > score:
-            best, misfit, score = sites, each, own
-    best = _converged(margins._replace(own=margins.own + misfit), best, total, error_rate, FINE)
-    precisions, directions = np.linalg.eigh(_precision(margins.factor, best))
-    shift = directions @ (best.pull @ margins.factor @ directions / precisions)
+    sites, runs = _Sites(*np.zeros((4, len(margins.mean)))), []
+    for misfit in (unit * MISFITS) ** 2:
+        kept = sites.lead < FOREGONE
+        margins, sites = (
+            Margins(*(each[kept] for each in margins)),
+            _Sites._make([*(a[kept] for a in sites[:4]), 0]),
+        )
+        sites = _converged(margins, misfit, sites, total, error_rate, ROUGH)
+        runs.append((sites.log_evidence - DOUBT * (misfit > 0), misfit, margins, sites))
+    evidence, (_, misfit, margins, sites) = sites.log_evidence, max(runs, key=lambda run: run[0])
+    sites = _converged(margins, misfit, sites, total, error_rate, FINE)
+    precisions, directions = np.linalg.eigh(_precision(margins.factor, sites))
+    shift = directions @ (sites.pull @ margins.factor @ directions / precisions)
     if basis is not None:
         shift, directions = basis @ shift, basis @ directions
-    surprises = int(np.sum(margins.counts & (margins.mean < ndtri(SURPRISE) * np.sqrt(margins.variance))))
-    wrong = float(best.wrong @ margins.counts)
-    evidence = best.log_evidence - DOUBT * (misfit > 0)
+    wrong, evidence = float(sites.wrong @ margins.counts), evidence if misfit else sites.log_evidence
     return Posterior(shift, directions, 1 / precisions, float(misfit), wrong, surprises, float(evidence))
 
 
@@ -99,7 +104,7 @@ def _informative(blocks: Iterable[Margins]) -> tuple[Margins, int, float]:
         kept.append(
             Margins(*(each[block.mean <= FOREGONE * np.maximum(spreads[-1], least)] for each in block))
         )
-        held = 4 * sum(each.factor.nbytes for each in kept)
+        held = (3 + len(MISFITS)) * sum(each.factor.nbytes for each in kept)
         require_memory(held, "Updating with these decisions", "Update with some of them at a time.")
     margins = Margins(*map(np.concatenate, zip(*kept, strict=True)))
     size, spread = np.concatenate(sizes), np.concatenate(spreads)
@@ -113,9 +118,10 @@ def _precision(factor: np.ndarray, sites: _Sites) -> np.ndarray:
 
 
 def _converged(
-    margins: Margins, sites: _Sites, total: int, error_rate: float | None, enough: float
+    margins: Margins, misfit: float, sites: _Sites, total: int, error_rate: float | None, enough: float
 ) -> _Sites:
     """Damped sweeps, in which all sites move at once."""
+    margins = margins._replace(own=margins.own + misfit)
     before, last_change, damping = None, np.inf, DAMPING
     for _ in range(SWEEPS):
         lower = np.linalg.cholesky(_precision(margins.factor, sites))
@@ -134,8 +140,8 @@ def _converged(
         precision, pull = (
             old + damping * (new - old) for old, new in zip(sites[:2], matched[:2], strict=True)
         )
-        sites = _Sites(precision, pull, matched.wrong)
-    return sites._replace(wrong=matched.wrong, log_evidence=evidence)
+        sites = matched._replace(precision=precision, pull=pull)
+    return _Sites(*sites[:2], matched.wrong, matched.lead, evidence)
 
 
 def _matched(
@@ -164,4 +170,4 @@ def _matched(
     normaliser = (sites.pull**2 * variance + 2 * mean * sites.pull - sites.precision * mean**2) * left
     evidence = np.sum(np.log(chance) - (np.log(left) + normaliser) / 2) + (total - len(t)) * np.log1p(-rate)
     evidence += log_chance(wrong.sum(), total, error_rate) - log_chance(wrong.sum(), total, rate)
-    return _Sites(curvature / kept, (slope + curvature * mean) / kept, wrong, float(evidence))
+    return _Sites(curvature / kept, (slope + curvature * mean) / kept, wrong, t, float(evidence))

@@ -102,10 +102,12 @@ def _mixture(
 ) -> tuple[Belief, Findings]:
     """Its findings are those of the part that now weighs most."""
     parts, found = zip(*(_updated(part, rows, labels, error_rate) for part in belief.components), strict=True)
-    weights, evidence = bayes_rule(belief.weights, np.array([each.log_evidence for each in found]))
+    evidences = np.array([each.log_evidence for each in found])
+    # A wrong kind can pass off its mistakes as wrong decisions, though they all lie near its boundary.
+    weights = bayes_rule(belief.weights, evidences - DOUBT * np.array([bool(each.doubt) for each in found]))[0]
     weights[weights < NEGLIGIBLE] = 0
     new = MixtureBelief(dict(zip(belief.parts, parts, strict=True)), weights / weights.sum())
-    best = found[weights.argmax()]._replace(log_evidence=evidence)
+    best = found[weights.argmax()]._replace(log_evidence=bayes_rule(belief.weights, evidences)[1])
     record = replace(belief.record, parts=new.record.parts)
     return replaced(new, record=best.recorded(record, len(labels), error_rate)), best
 
@@ -135,7 +137,7 @@ def _given(belief: Any, rows: Matrix, labels: np.ndarray, error_rate: float | No
     )
     if exact is None or not weights.is_population:
         return new, Findings.of(found)
-    if found.log_evidence - DOUBT * (not found.misfit) < exact[1].log_evidence:
+    if found.log_evidence - DOUBT < exact[1].log_evidence and not found.misfit:
         return exact
     return new, Findings.of(found)._replace(doubt="the defender is none of its models")
 
