@@ -9,6 +9,7 @@ from .evaluation.compare import compare as compare
 from .evaluation.diagnose import diagnose as diagnose
 from .inference.asymptotic.gaussian import gaussian as gaussian
 from .inference.from_models import from_models as from_models
+from .inference.pymc.from_bambi import from_bambi as from_bambi
 from .inference.pymc.from_pymc import from_pymc as from_pymc
 from .inference.pymc.posterior import posterior as posterior
 from .inference.refit.bootstrap import bootstrap as bootstrap

@@ -15,7 +15,7 @@ from bayes_alpha.beliefs.margins import meets
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.shortcut import Shortcut
-from bayes_alpha.tables.common import table_for, values_for
+from bayes_alpha.tables.common import places, table_for, values_for
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.schema import Schema
 
@@ -113,3 +113,13 @@ class BlackBoxBelief(ModelSet):
 
     def model_decisions(self, rows: Matrix) -> np.ndarray:
         return self.ensemble.decisions(table_for(self.source, self.schema, rows), self.positions)
+
+
+class SmoothBelief(BlackBoxBelief):
+    """The ensemble also gives the `slopes` of its scores in the values of `source`."""
+
+    def model_slopes(self, rows: np.ndarray, models: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        ensemble: Any = self.ensemble
+        slopes = ensemble.slopes(values_for(self.source, self.schema, rows), self.positions[models], weights)
+        slopes = slopes[..., places(self.schema, self.source, "")]
+        return np.pad(slopes, [(0, 0), (0, 0), (0, self.schema.width - self.schema.size)])

@@ -23,6 +23,7 @@ from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.beliefs.saving import FORMAT_VERSION
 from bayes_alpha.beliefs.structured import StructuredBelief
+from bayes_alpha.beliefs.varying import VaryingBelief
 from bayes_alpha.beliefs.weights import ModelWeights
 from bayes_alpha.models.structure.records import Structure
 from bayes_alpha.tables import tagged_json
@@ -135,11 +136,18 @@ def _structured(facts: dict, arrays: dict, _: xr.DataTree) -> Belief:
     return StructuredBelief(models, weights, source, read_classes(facts["classes"], len(facts["classes"])))
 
 
+def _varying(facts: dict, arrays: dict, tree: xr.DataTree) -> Belief:
+    inner = _KINDS[facts["inner"]["kind"]](facts | facts["inner"], arrays, tree)
+    source = Schema.from_json(facts["source"]) if facts["source"] else facts["schema"]
+    return VaryingBelief(arrays["pairs"], replaced(inner, reference=arrays["inner_reference"]), source)
+
+
 _KINDS: dict[str, Callable[[Any, Any, xr.DataTree], Belief]] = {
     "mixture": _mixture,
     "gaussian": _gaussian,
     "sampled": _sampled,
     "structured": _structured,
+    "varying": _varying,
 }
 
 

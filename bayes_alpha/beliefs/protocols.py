@@ -78,6 +78,14 @@ class Scored(Protocol, metaclass=_ByClass):
 
 
 @runtime_checkable
+class Smooth(Scored, Protocol, metaclass=_ByClass):
+    """A set of models that give their slopes too."""
+
+    def model_slopes(self, rows: np.ndarray, models: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(n, m, k), of the sum of each model's scores with `weights` (n, m, C)."""
+
+
+@runtime_checkable
 class Structured(Protocol, metaclass=_ByClass):
     """A set of models whose trees, curves and layers are known, over the values of the schema `source`."""
 
@@ -117,6 +125,17 @@ class Transformed(Composite, Protocol, metaclass=_ByClass):
 
     def features(self, rows: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """Encoded rows in those columns, zero outside the transformation's domain; and which are inside."""
+
+
+@runtime_checkable
+class Conditional(Protocol, metaclass=_ByClass):
+    """Linear, once some categories are given."""
+
+    def conditions(self) -> np.ndarray:
+        """The indicator columns on which its coefficients depend."""
+
+    def given(self, row: np.ndarray) -> Any:
+        """The linear belief for encoded rows that agree with this one in those."""
 
 
 @runtime_checkable

@@ -50,10 +50,7 @@ class FitProblem:
     @cached_property
     def estimate(self) -> np.ndarray:
         """The model's own coefficients, (D,)."""
-        intercept, slopes = self.surrogate.coefficients[:, :1], self.surrogate.coefficients[:, 1:]
-        return np.hstack([intercept + slopes @ self.centre[:, None], slopes * self.unit])[
-            :, 1 - self.lead :
-        ].ravel()
+        return self.to_working(self.surrogate.coefficients)
 
     @property
     def is_small(self) -> bool:
@@ -87,6 +84,12 @@ class FitProblem:
         other = copy.copy(self)
         vars(other).update(n=len(rows), rows=self.rows[rows], weights=self.weights[rows])
         return other
+
+    def to_working(self, coefficients: np.ndarray) -> np.ndarray:
+        """The model's coefficients (..., C, 1+m) as working ones, (..., D)."""
+        intercept, slopes = coefficients[..., :1], coefficients[..., 1:]
+        working = np.concatenate([intercept + slopes @ self.centre[:, None], slopes * self.unit], axis=-1)
+        return working[..., 1 - self.lead :].reshape(*coefficients.shape[:-2], -1)
 
     def to_model(self, working: np.ndarray) -> np.ndarray:
         """Working coefficients (..., D) as the model's, (..., C, 1+m)."""

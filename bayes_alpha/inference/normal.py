@@ -42,6 +42,14 @@ class Normal(NamedTuple):
     def at(self, white: np.ndarray) -> np.ndarray:
         return self.mean + (white @ self.factor.T).reshape(-1, *self.mean.shape)
 
+    def in_place_of(self, other: "Normal", white: np.ndarray) -> np.ndarray:
+        """Draws like `other.at(white)`, but with these moments: they are stretched, and not turned."""
+        units = np.linalg.norm(other.factor, axis=1, keepdims=True) + 1e-300
+        turns, sizes, _ = linalg.svd(
+            linalg.lstsq(other.factor / units, self.factor * (units > 1e-200) / units)[0], False
+        )
+        return Normal(self.mean, other.factor).at(white @ (turns * sizes) @ turns.T)
+
     def belief(
         self, classes: np.ndarray, rng: np.random.Generator, points: int = POINTS_PER_SCRAMBLE
     ) -> Belief:
@@ -55,6 +63,18 @@ class Normal(NamedTuple):
         shifted = net ^ rng.integers(2**30, size=(BATCHES, 1, net.shape[1]))
         draws = self.at(ndtri((shifted + 0.5) / 2**30).reshape(-1, net.shape[1]))
         return linear_belief(draws, ModelWeights.of_sample(len(draws)), classes)
+
+
+def whitened(draws: np.ndarray, shares: np.ndarray) -> tuple[Normal, np.ndarray]:
+    """The moments of draws (S, C, 1+k), and the numbers (S, r) at which they give each draw."""
+    mean = np.tensordot(shares, draws, 1)
+    deviations = (draws - mean).reshape(len(draws), -1)
+    units = np.sqrt(shares @ deviations**2) + 1e-12 * np.abs(mean).ravel() + 1e-300
+    _, sizes, turns = np.linalg.svd(deviations / units * np.sqrt(shares)[:, None], full_matrices=False)
+    used = sizes > 1e-3 * max(1e-3 * sizes[0], 1)
+    return Normal(mean, (turns[used] * units).T * sizes[used]), deviations / units @ turns[used].T / sizes[
+        used
+    ]
 
 
 def defender_fit(

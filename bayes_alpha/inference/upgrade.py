@@ -22,7 +22,7 @@ from bayes_alpha.beliefs.linear_draws import linear_belief
 from bayes_alpha.beliefs.mixture import MixtureBelief
 from bayes_alpha.beliefs.transformed import TransformedBelief
 from bayes_alpha.beliefs.weights import ModelWeights
-from bayes_alpha.inference.pymc.from_pymc import CompiledScore
+from bayes_alpha.inference.pymc.compiled_score import CompiledScore
 from bayes_alpha.models.classifiers import Classifier
 from bayes_alpha.models.fitted import FittedModel
 from bayes_alpha.models.formulas import Columns

@@ -248,3 +248,6 @@ class Squared(Loss):
                 "A regressor decides by a cut-off. Pass threshold, the value above which it gives class 1."
             )
         return float(threshold)
+
+
+LINKS: dict[str, Binary] = {"logit": Logit(), "probit": Probit(), "cloglog": ComplementaryLogLog()}

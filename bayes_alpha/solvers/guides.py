@@ -13,7 +13,15 @@ from bayes_alpha.beliefs.base import Belief
 from bayes_alpha.beliefs.frozen import remembered
 from bayes_alpha.beliefs.gaussian import NO_SPREAD, mean_score
 from bayes_alpha.beliefs.margins import contrast
-from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Mixed, Scored, Structured, Transformed
+from bayes_alpha.beliefs.protocols import (
+    Gaussian,
+    LinearDraws,
+    Mixed,
+    Scored,
+    Smooth,
+    Structured,
+    Transformed,
+)
 from bayes_alpha.beliefs.structure import weighted_parts
 from bayes_alpha.solvers.differences import DifferenceSteps, local_fit
 from bayes_alpha.solvers.smoothing import clipped_z, normalised_draws, vote_gradient, vote_shares
@@ -97,7 +105,7 @@ class DrawsGuide(LinearGuide):
 
 
 class ScoresGuide(Guide):
-    """Finite differences of the scores of a few models."""
+    """The slopes of the scores of a few models: their own, or else by finite differences."""
 
     def _tangents(self, rows: np.ndarray, goal: Goal, steps: DifferenceSteps) -> tuple[np.ndarray, ...]:
         """Margins (n, m), slopes (n, m, k) and weights (m,), with each model scaled to a unit slope."""
@@ -109,7 +117,21 @@ class ScoresGuide(Guide):
             scores = self.belief.model_scores(points, models)
             return np.vecdot(contrast(scores, goal.take(at)), scores)
 
-        value, slopes = local_fit(margins, rows, steps)
+        value, slopes, flat = (
+            np.zeros((len(rows), len(models))),
+            np.zeros((len(rows), len(models), rows.shape[1])),
+            np.arange(len(rows)),
+        )
+        if isinstance(self.belief, Smooth):
+            signs = contrast(scores := self.belief.model_scores(rows, models), goal)
+            value = np.nan_to_num(np.vecdot(signs, scores))
+            exact = self.belief.model_slopes(rows, models, signs)[..., steps.columns]
+            slopes[..., steps.columns] = np.nan_to_num(exact, posinf=0, neginf=0)
+            flat = np.flatnonzero(~slopes.any(axis=(1, 2)))  # as between the steps of a step function
+        if len(flat):
+            value[flat], slopes[flat] = local_fit(
+                lambda points, at: margins(points, flat[at]), rows[flat], steps
+            )
         size = np.linalg.norm(slopes[..., steps.columns] * steps.lengths, axis=-1)
         size = np.where(size > 0, size, np.abs(value) + NO_SPREAD if len(steps.columns) else 1.0)
         return value / size, slopes / size[..., None], weights.take(models).shares

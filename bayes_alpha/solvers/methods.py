@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayes_alpha.beliefs.protocols import Conditional
 from bayes_alpha.beliefs.structure import draws_of, gaussian_of
 from bayes_alpha.solvers.candidates import Candidates, better, take
 from bayes_alpha.solvers.guides import guide_for
@@ -45,6 +46,7 @@ def _in(module: str, function: str) -> Callable[..., Any]:
 
 
 METHODS = (
+    Method("by category", lambda r: isinstance(r.belief, Conditional), _in("by_category", "propose")),
     Method(
         "closed form", lambda r: _is_straight_ray(r) and _is_gaussian(r), _in("ray.along", "by_closed_form")
     ),

@@ -19,9 +19,7 @@ from bayes_alpha.models.surrogate import NO_PENALTY
 def noisy_fit(sandwich: Sandwich, ratio: float) -> NoisyFit:
     """Our fit on the model's own columns, as the penalty would leave it beside `ratio` times as many rows."""
     problem, surrogate = sandwich.problem, sandwich.problem.surrogate
-    estimate = deciding(
-        surrogate, problem.to_model(sandwich.at_size(ratio, sandwich.hessian @ problem.estimate))
-    )
+    estimate = deciding(surrogate, problem.to_model(sandwich.estimate_at(ratio)))
     noise = slopes_of(problem, sandwich.at_size(ratio, square_root(sandwich.noise.copy())))
     weights = row_emphasis(surrogate.loss.class_scores(sandwich.eta) - surrogate.cut) * problem.weights
     # Without a penalty the columns' units mean nothing, and standard deviations stand in.

@@ -99,7 +99,10 @@ class Sandwich:
 
     def _overstatement(self, leverage: np.ndarray) -> float:
         problem = self.problem
-        penalised = problem.forms((self.inverse * problem.ridge) @ self.inverse) * problem.surrogate.weights
+        penalised = (
+            problem.forms(self.inverse @ (self.hessian - self.curvature) @ self.inverse)
+            * problem.surrogate.weights
+        )
         penalised = np.einsum("abn,abn->n", penalised, self.information) / problem.outputs
         return overstatement(1 - leverage, 1 - leverage - penalised)
 
@@ -116,6 +119,10 @@ class Sandwich:
             return self.solve(right)
         hessian = self.curvature + np.diag(self.problem.ridge / min(ratio, LARGEST_RATIO))
         return linalg.cho_solve((cholesky(hessian), True), right, check_finite=False)
+
+    def estimate_at(self, ratio: float) -> np.ndarray:
+        """Our coefficients (D,), as the penalty would leave them beside `ratio` times as many rows."""
+        return self.at_size(ratio, self.hessian @ self.problem.estimate)
 
 
 def overstatement(kept: np.ndarray, kept_squared: np.ndarray) -> float:

@@ -1,8 +1,12 @@
 """Checking a sampler's output, which nutpie does not do."""
 
+import warnings
+
 import numpy as np
 import xarray as xr
 
+from bayes_alpha.beliefs import Belief
+from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.record import Diagnostics
 
 MOST_R_HAT, FEWEST_EFFECTIVE_DRAWS = 1.01, 400  # as ArviZ advises
@@ -38,3 +42,12 @@ def convergence(method: str, draws: np.ndarray, sample_stats: xr.Dataset | xr.Da
             "or use a tighter prior."
         )
     return Diagnostics(method, measures, converged=not notes, notes=tuple(notes))
+
+
+def recorded(belief: Belief, method: str, scores: np.ndarray, trace: xr.DataTree, ratio: float) -> Belief:
+    """With the user's own trace, and its record from draws (chain, draw, quantities) of some rows' scores."""
+    method += ", taken as it is" if ratio == np.inf else ", for a defender with other rows"
+    record = convergence(method, scores, trace.children.get("sample_stats"))
+    if not record.converged:
+        warnings.warn(f"This trace has not converged. {' '.join(record.notes)}", RuntimeWarning, stacklevel=3)
+    return replaced(belief, record=record, trace=trace)

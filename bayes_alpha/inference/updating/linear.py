@@ -13,7 +13,7 @@ from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.gaussian import mean_score
 from bayes_alpha.beliefs.scales import common_scale
 from bayes_alpha.inference.group_effects import noise_of_scores
-from bayes_alpha.inference.normal import Normal
+from bayes_alpha.inference.normal import Normal, whitened
 from bayes_alpha.inference.updating.propagation import Margins, Posterior, propagate
 from bayes_alpha.inference.updating.span import JUDGED_ROWS, spanned_share
 
@@ -47,7 +47,7 @@ def draws_given(
     draws, weights = belief.coefficients, belief.model_weights
     if weights.is_population:
         draws = draws / common_scale(draws.reshape(len(draws), -1) ** 2, weights.shares)[:, None, None]
-    normal, white = _whitened(draws, weights.shares)
+    normal, white = whitened(draws, weights.shares)
     share = 1.0
     if weights.effective_size < DRAWS_A_DIRECTION * white.shape[1]:
         some = next(_margins(normal, rows[: 4 * JUDGED_ROWS], labels[: 4 * JUDGED_ROWS], 1.0))
@@ -64,18 +64,6 @@ def draws_given(
     noise = ndtri(qmc.LatinHypercube(outputs, scramble=False, rng=0).random(len(draws))) @ misfit.T
     draws = moved.at(white) + noise.reshape(draws.shape)
     return replaced(belief, coefficients=draws, reference=moved.mean), found
-
-
-def _whitened(draws: np.ndarray, shares: np.ndarray) -> tuple[Normal, np.ndarray]:
-    """The moments of draws (S, C, 1+k), and the numbers (S, r) at which they give each draw."""
-    mean = np.tensordot(shares, draws, 1)
-    deviations = (draws - mean).reshape(len(draws), -1)
-    units = np.sqrt(shares @ deviations**2) + 1e-12 * np.abs(mean).ravel() + 1e-300
-    _, sizes, turns = np.linalg.svd(deviations / units * np.sqrt(shares)[:, None], full_matrices=False)
-    used = sizes > 1e-3 * max(1e-3 * sizes[0], 1)
-    return Normal(mean, (turns[used] * units).T * sizes[used]), deviations / units @ turns[used].T / sizes[
-        used
-    ]
 
 
 def _margins(normal: Normal, rows: Matrix, labels: np.ndarray, share: float) -> Iterator[Margins]:

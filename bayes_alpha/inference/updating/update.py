@@ -104,7 +104,9 @@ def _mixture(
     parts, found = zip(*(_updated(part, rows, labels, error_rate) for part in belief.components), strict=True)
     evidences = np.array([each.log_evidence for each in found])
     # A wrong kind can pass off its mistakes as wrong decisions, though they all lie near its boundary.
-    weights = bayes_rule(belief.weights, evidences - DOUBT * np.array([bool(each.doubt) for each in found]))[0]
+    weights = bayes_rule(belief.weights, evidences - DOUBT * np.array([bool(each.doubt) for each in found]))[
+        0
+    ]
     weights[weights < NEGLIGIBLE] = 0
     new = MixtureBelief(dict(zip(belief.parts, parts, strict=True)), weights / weights.sum())
     best = found[weights.argmax()]._replace(log_evidence=bayes_rule(belief.weights, evidences)[1])
