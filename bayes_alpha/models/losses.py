@@ -117,8 +117,10 @@ class Binary(Classification):
     def simulate(
         self, eta: np.ndarray, counts: np.ndarray, noise: Any, rng: np.random.Generator
     ) -> np.ndarray:
-        counts = counts[..., None, :]
-        return rng.binomial(counts, np.exp(self.log_chances(eta)[1])) / np.maximum(counts, 1)
+        used, response = np.flatnonzero(counts), np.zeros(eta.shape)
+        counts, chances = counts.ravel()[used], np.exp(self.log_chances(eta.ravel()[used])[1])
+        response.ravel()[used] = rng.binomial(counts, chances) / counts
+        return response
 
 
 @dataclass(frozen=True)

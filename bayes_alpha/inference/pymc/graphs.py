@@ -62,7 +62,7 @@ def indices(model: Any, output: Any, data: Sequence) -> list[tuple[Any, Any]]:
     return found
 
 
-def lengths(model: Any, shapes: Sequence) -> list[int]:
+def lengths(shapes: Sequence) -> list[int]:
     """Of axes, without drawing from any distribution."""
     return [int(each) for each in pytensor.function([], list(shapes), mode=NUMPY.including("ShapeOpt"))()]
 
@@ -112,7 +112,7 @@ class Graph:
             return score
 
     def _shapes(self, random: list) -> list[tuple[int, ...]]:
-        sizes = iter(lengths(self.model, [length for rv in random for length in rv.shape]))
+        sizes = iter(lengths([length for rv in random for length in rv.shape]))
         return [tuple(next(sizes) for _ in range(rv.ndim)) for rv in random]
 
 

@@ -161,7 +161,7 @@ def _indices(model: Any, score: Any, cells: dict[Any, np.ndarray]) -> list[_Inde
     """Found by giving each place its values in another order, and seeing which index changes."""
     if not (found := indices(model, score, list(cells))):
         return []
-    expressions, sizes = [index for index, _ in found], lengths(model, [size for _, size in found])
+    expressions, sizes = [index for index, _ in found], lengths([size for _, size in found])
 
     def at(changed: dict[Any, np.ndarray]) -> list[np.ndarray]:
         return evaluate(expressions, {e: own.reshape(e.get_value().shape) for e, own in changed.items()})

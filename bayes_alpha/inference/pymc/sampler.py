@@ -1,109 +1,130 @@
-"""The PyMC model of a linear fit, in whitened coordinates, compiled once for each shape."""
+"""Running NUTS until it has converged."""
 
-from functools import lru_cache
-from types import SimpleNamespace
-from typing import Any
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import nutpie
-import pymc as pm
-import pytensor
-import pytensor.tensor as pt
 import xarray as xr
+from nutpie.compiled_pyfunc import from_pyfunc
 
 from bayes_alpha._util.threads import interruptible, one_blas_thread
-from bayes_alpha.inference.pymc.matvec_op import MatVec
+from bayes_alpha.beliefs.record import Diagnostics
+from bayes_alpha.inference.pymc.compile_folder import load_pytensor
+from bayes_alpha.inference.pymc.convergence import convergence
 from bayes_alpha.inference.refit.batched import suits_single
-from bayes_alpha.models.losses import Loss
+from bayes_alpha.models.losses import Logit, Loss
 
-# The model is nearly a standard normal already, so tuning has little more than the step size to find.
+# A whitened model is nearly a standard normal already, so tuning has little more than the step size to find.
 # Steps are kept short, since a row far out on one feature puts up a wall that longer ones diverge on.
-DEFAULTS = {"tune": 150, "target_accept": 0.9}
+WHITENED = {"tune": 150, "target_accept": 0.9}
+OWN_PRIOR = {"tune": 500, "target_accept": 0.9}
 NUTPIE_OPTIONS = {"tune", "target_accept", "cores"}
-
-PYTENSOR = SimpleNamespace(
-    exp=pt.exp,
-    softplus=lambda x: pt.log(1 + pt.exp(pt.minimum(x, 40))) + pt.maximum(x - 40, 0),
-    log_ndtr=lambda x: pm.logcdf(pm.Normal.dist(), x),
-    log1mexp=pt.log1mexp,
-    logsumexp=pt.logsumexp,
-)
+ATTEMPTS = 3  # each doubles the draws, and a sampler that fails at four times needs the user
+SHARED_CELLS = 400_000  # with fewer, chains on two threads spend more time on Python's lock than they save
 
 
-def linear_model(loss: Loss, outputs: int, data: dict[str, np.ndarray]) -> pm.Model:
-    """log p = −[Σ weights·loss + ½ Σ ridge·β² + Σ lasso·|β|] / σ² − ½ Σ precision·β² − count·log σ.
-
-    β = centre + basis·white. σ is one but for a regression, where log σ = log_noise + white_noise /
-    √(2·count).
-    """
-    with pm.Model() as model:
-        given = SimpleNamespace(**{name: pytensor.shared(value, name) for name, value in data.items()})
-        beta = given.centre + given.basis @ pm.Flat("white", shape=len(data["centre"]))
-        if outputs == 1:
-            eta = MatVec(transposed=True).make_node(given.columns, beta).out[None]
-        else:
-            eta = beta.astype(given.columns.dtype).reshape((outputs, -1)) @ given.columns
-        fit = (given.weights * loss.value(eta, given.response, PYTENSOR)).sum(dtype="float64")
-        fit += (0.5 * given.ridge * beta**2 + given.lasso * pt.abs(beta)).sum()
-        if loss.is_regression:
-            log_noise = given.log_noise + pm.Flat("white_noise") / pt.sqrt(2 * given.count)
-            fit = fit * pt.exp(-2 * log_noise) + given.count * log_noise
-        pm.Potential("density", -fit - 0.5 * (given.precision * beta**2).sum())
-    return model
+class Run(NamedTuple):
+    posterior: xr.Dataset
+    sample_stats: xr.Dataset
+    record: Diagnostics
 
 
-def _typed(loss: Loss, data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def is_single(loss: Loss, data: dict[str, np.ndarray]) -> bool:
     """Single precision for the rows halves the time, while it disturbs the density by far less than one."""
-    single = suits_single(loss) and data["weights"].sum() < 1e6
-    narrow = ("columns", "response", "weights") if single else ()
-    return {
-        name: np.array(value, np.float32 if name in narrow else float, order="C")
-        for name, value in data.items()
-    }
+    return suits_single(loss) and data["weights"].sum() < 1e6
 
 
-@lru_cache(maxsize=16)
-def _compiled(loss: Loss, outputs: int, size: int, types: tuple[tuple[str, int, np.dtype], ...]) -> Any:
-    """Compiled on placeholders, so that any data with this many coefficients reuse it."""
-    shapes = {"columns": (size // outputs, 2), "response": (outputs, 2), "weights": (2,)}
-    data: dict[str, np.ndarray] = {
-        name: np.ones(shapes.get(name, (size,) * ndim), dtype) for name, ndim, dtype in types
-    }
-    return nutpie.compile_pymc_model(linear_model(loss, outputs, data))
+def whitened_sampler(
+    loss: Loss, data: dict[str, np.ndarray], options: dict[str, Any]
+) -> Callable[..., xr.DataTree]:
+    """Options that nutpie lacks go through `pm.sample`, which compiles afresh."""
+    if options.keys() <= NUTPIE_OPTIONS and isinstance(loss, Logit) and is_single(loss, data):
+        from bayes_alpha.inference.pymc.logit_density import logit_density
+
+        density, size = logit_density(data), len(data["centre"])
+        ready = from_pyfunc(
+            size,
+            lambda: density,
+            lambda *_: lambda white: {"white": white.copy()},
+            [np.dtype(float)],
+            [(size,)],
+            ["white"],
+            make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        )
+        return partial(_by_nutpie, ready, cores=1 if data["columns"].size < SHARED_CELLS else None)
+    load_pytensor()
+    from bayes_alpha.inference.pymc.model import compiled_model, linear_model
+
+    if options.keys() <= NUTPIE_OPTIONS:
+        return partial(_by_nutpie, compiled_model(loss, data, is_single=is_single(loss, data)))
+    return partial(_by_pymc, linear_model(loss, data, is_single=is_single(loss, data)))
 
 
-def sample(
-    loss: Loss,
-    data: dict[str, np.ndarray],
-    draws: int,
-    chains: int,
-    seed: int,
-    progressbar: bool,
-    options: dict[str, Any],
+def own_sampler(model: Any, options: dict[str, Any]) -> Callable[..., xr.DataTree]:
+    is_plain = options.keys() <= NUTPIE_OPTIONS and not model.discrete_value_vars
+    return partial(_by_nutpie, nutpie.compile_pymc_model(model)) if is_plain else partial(_by_pymc, model)
+
+
+def _by_nutpie(
+    ready: Any, draws: int, chains: int, seed: int, progressbar: bool, **options: Any
 ) -> xr.DataTree:
-    """Run NUTS. Options that nutpie lacks go through `pm.sample`, which compiles afresh."""
-    outputs, data = len(data["response"]), _typed(loss, data)
     with one_blas_thread, interruptible():  # the chains take the cores
-        if options.keys() <= NUTPIE_OPTIONS:
-            compiled = _compiled(
-                loss, outputs, len(data["centre"]), tuple((name, a.ndim, a.dtype) for name, a in data.items())
-            )
-            ready = compiled.with_data(**data)
-            return nutpie.sample(
-                ready,
-                draws=draws,
-                chains=chains,
-                seed=seed,
-                progress_bar=progressbar,
-                save_warmup=False,
-                **options,
-            )
-        options = {
-            "nuts_sampler": "nutpie",
-            "compute_convergence_checks": False,
-            "quiet": not progressbar,
-        } | options
-        model = linear_model(loss, outputs, data)
+        return nutpie.sample(
+            ready,
+            draws=draws,
+            chains=chains,
+            seed=seed,
+            progress_bar=progressbar,
+            save_warmup=False,
+            **options,
+        )
+
+
+def _by_pymc(
+    model: Any, draws: int, chains: int, seed: int, progressbar: bool, **options: Any
+) -> xr.DataTree:
+    import pymc as pm
+
+    sampler = "pymc" if model.discrete_value_vars else "nutpie"
+    options = {
+        "nuts_sampler": sampler,
+        "compute_convergence_checks": False,
+        "quiet": not progressbar,
+    } | options
+    with one_blas_thread, interruptible():
         return pm.sample(
             draws, chains=chains, random_seed=seed, progressbar=progressbar, model=model, **options
         )
+
+
+def converged(
+    sample: Callable[..., xr.DataTree],
+    judged: Callable[[xr.Dataset], np.ndarray],
+    draws: int,
+    chains: int,
+    rng: np.random.Generator,
+    progressbar: bool,
+    options: dict[str, Any],
+) -> Run:
+    """`judged` gives the quantities (chain, draw, any) that must converge."""
+    run, more = None, draws
+    for _ in range(ATTEMPTS):
+        fresh = sample(more, chains, int(rng.integers(2**31)), progressbar, **options)
+        latest = [fresh[group].to_dataset().drop_vars("draw") for group in ("posterior", "sample_stats")]
+        run = latest if run is None else [xr.concat(both, "draw") for both in zip(run, latest, strict=True)]
+        posterior, sample_stats = run
+        record = convergence("Posterior by PyMC", judged(posterior), sample_stats)
+        if record.converged:
+            break
+        more = posterior.sizes["draw"]
+        if record["divergences"]:  # these draws may be biased, so they are replaced and not added to
+            accept = 1 - (1 - options["target_accept"]) / 4
+            options, run = options | {"tune": 2 * options["tune"], "target_accept": accept}, None
+    else:
+        warnings.warn(
+            f"The sampler has not converged. {' '.join(record.notes)}", RuntimeWarning, stacklevel=4
+        )
+    return Run(posterior, sample_stats, record)
