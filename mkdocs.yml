@@ -31,6 +31,7 @@ nav:
       - solving.md
       - constraints.md
       - unknown.md
+      - pymc.md
       - trees.md
       - diagnostics.md
       - training.md

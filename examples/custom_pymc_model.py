@@ -1,7 +1,7 @@
 """Your own PyMC model as the belief: a sparse linear prior, and a small neural network.
 
-The first has a score that is linear in the inputs, and gets the exact solver. The second is solved by
-bisection.
+The first has a score that is linear in the inputs, and gets the linear solvers. The second is solved along
+PyTensor's gradients.
 """
 
 import argparse

@@ -33,7 +33,7 @@ EXAMPLES = {
     ),
     "what_is_known": ([], "1,000 decisions", 1),
 }
-SLOW = {"adversarial_dimensions", "custom_pymc_model", "scale", "unknown_defender", "what_is_known"}
+SLOW = {"adversarial_dimensions", "custom_pymc_model", "pymc", "scale", "unknown_defender", "what_is_known"}
 
 
 @pytest.fixture(autouse=True)

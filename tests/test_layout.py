@@ -69,7 +69,7 @@ def test_a_solve_calls_nothing_below_the_solvers():
         (r"(import|from) (pymc|pytensor|nutpie)\b", ["inference/pymc"]),
         (
             r"\.(coef_|classes_|predict_proba|decision_function)\b",
-            ["models", "training/estimators.py", "cli"],
+            ["models", "training/estimators.py", "evaluation/built.py", "cli"],
         ),
     ],
 )

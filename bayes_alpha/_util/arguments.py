@@ -1,6 +1,8 @@
 """Reading the plain arguments that several public functions share."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -67,3 +69,13 @@ def listing(items: Iterable, most: int = 8) -> str:
     """The first few items, for a message."""
     shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in islice(items, most + 1)]
     return ", ".join(shown[:most]) + (", …" if len(shown) > most else "")
+
+
+def accepted(make: Callable, offered: dict[str, Any]) -> dict[str, Any]:
+    """Those of the offered arguments that `make` takes, and that the user has not bound."""
+    parameters = inspect.signature(make).parameters
+    names = set(parameters)
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        names |= offered.keys() - {"progressbar"}
+    names -= set(make.keywords) if isinstance(make, partial) else set()
+    return {name: value for name, value in offered.items() if name in names and value is not None}

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,12 @@ from bayes_alpha._util.arguments import generator, new_seed, require_count
 from bayes_alpha._util.progress import tracked
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.weights import read_shares
+from bayes_alpha.evaluation.built import Built, as_built
 from bayes_alpha.evaluation.sampling import Sampling
 from bayes_alpha.evaluation.summary import summarise
 from bayes_alpha.evaluation.trial import Kind, Outcome, Trial
 from bayes_alpha.inference.asymptotic.gaussian import gaussian
-from bayes_alpha.inference.defender_data import DefenderData, read_groups
+from bayes_alpha.inference.defender_data import read_groups
 from bayes_alpha.inference.refit.refits import Retrainer
 from bayes_alpha.inference.refit.resampler import Resampler
 from bayes_alpha.models.losses import Squared
@@ -35,16 +35,16 @@ def backtest(
     X: Any,
     y: Any,
     *,
-    belief: Callable[..., Belief] | Mapping[str, Callable[..., Belief]] = gaussian,
+    belief: Callable[..., Belief] | Mapping[str, Callable[..., Belief]] | None = None,
     defender: Any = None,
     alpha: ArrayLike = 0.9,
     n_train: int | None = None,
-    n_defender: int | None = None,
+    n_defender: float | None = None,
     overlap: float = 0.0,
     groups: Any = None,
     n_test: int | None = None,
-    repeats: int = 100,
-    defenders: int = 200,
+    repeats: int | None = None,
+    defenders: int | None = None,
     threshold: float | None = None,
     sample_weight: Any = None,
     confidence: float | None = None,
@@ -61,10 +61,13 @@ def backtest(
 
     Parameters
     ----------
-    estimator : scikit-learn estimator
-        The surrogate's specification; it is copied.
+    estimator : scikit-learn estimator, or function (X, y)
+        The surrogate's specification; it is copied. A function builds and fits a Bayesian model, and returns
+        `from_pymc` or `from_bambi` of it. A defender then decides by its posterior mean score. The function
+        also gets `n_defender`, `threshold` and `random_state` if it takes them.
     X, y : table, labels
     belief : callable (fitted, X, y), or a mapping of them
+        By default `gaussian`, or what the function returned.
         It also receives `n_defender`, `overlap`, `groups`, `threshold`, `sample_weight` and `random_state` if
         it takes them, by name or as `**kwargs`. A function that does not is not told of them, so prefer
         `functools.partial` to a lambda.
@@ -73,8 +76,8 @@ def backtest(
         hyperprior)`.
     alpha : float or sequence of floats
     n_train, n_defender : int, optional
-        The sizes of the training sets: the population's for the surrogate, or half of it with `groups`, and
-        the surrogate's for the defenders.
+        The sizes of the training sets: the population's for the surrogate, or about half of it with `groups`,
+        and the surrogate's for the defenders.
     overlap : float
         The share of the surrogate's rows that each defender has too.
     groups : labels, optional
@@ -82,8 +85,8 @@ def backtest(
         and each defender's new rows fill others. With either argument, each repeat fits its own defenders.
     n_test : int, optional
         300, or a quarter of a smaller table.
-    repeats, defenders : int
-        How many surrogates, and how many defenders.
+    repeats, defenders : int, optional
+        How many surrogates, and how many defenders: 100 and 200, or for a function 10 and 20.
     threshold : float, optional
         The defenders' cut-off.
     sample_weight : array, optional
@@ -108,21 +111,20 @@ def backtest(
     """
     rng, levels = generator(random_state), read_levels(alpha)
     require_confidence(confidence)
+    is_function = callable(estimator) and not hasattr(estimator, "fit")
+    if is_function:
+        estimator, threshold = Built(estimator, n_defender, threshold), None
+    belief = (as_built if is_function else gaussian) if belief is None else belief
+    repeats = (10 if is_function else 100) if repeats is None else repeats
+    defenders = (20 if is_function else 200) if defenders is None else defenders
     everything = Resampler.of(estimator, X, y, threshold, sample_weight)
     n_test = min(300, everything.size // 4) if n_test is None else n_test
     require_count(n_test, "n_test", 1)
     if n_test > everything.size - 10:
         raise ValueError(f"n_test must leave at least 10 of the {everything.size} rows; got {n_test}.")
     test, rest = np.split(rng.permutation(everything.size), [n_test])
-    n_train = len(rest) // (1 if groups is None else 2) if n_train is None else n_train
-    n_defender = n_train if n_defender is None else n_defender
     require_count(repeats, "repeats", 1)
     require_count(defenders, "defenders", 1)
-    require_count(n_train, "n_train", 2)
-    require_count(n_defender, "n_defender", 2)
-    data = DefenderData.of(np.ones(n_train), n_defender, overlap)
-    if groups is not None:
-        data = replace(data, groups=read_groups(groups, everything.size)[rest])
     makers = belief if isinstance(belief, Mapping) else {"": belief}
     if not makers or not all(map(callable, makers.values())):
         raise TypeError(
@@ -143,11 +145,16 @@ def backtest(
         return Resampler.of(model, everything.table, everything.y, threshold, everything.weights).take(rest)
 
     names, specifications, weights = _read_defenders(estimator if defender is None else defender)
-    sampling, kinds, judges = Sampling(population(estimator), int(n_train), data), [], []
+    codes = None if groups is None else read_groups(groups, everything.size)[rest]
+    sampling, kinds, judges = Sampling.of(population(estimator), n_train, n_defender, overlap, codes), [], []
     for (model, hyperprior), weight in zip(specifications, weights, strict=True):
-        retrainer = Retrainer.of(population(model), hyperprior, sampling.n_defender, rng)
+        source = population(model)
+        if isinstance(model, Built):  # which is not worth a fit to the whole population
+            retrainer = Retrainer(source, None, model.template(everything.table, everything.y))
+        else:
+            retrainer = Retrainer.of(source, hyperprior, sampling.n_defender, rng)
         kinds.append(Kind(retrainer, max(round(weight * defenders), min(defenders, 2))))
-        if data.is_stranger:
+        if sampling.data.is_stranger:
             judges.append(kinds[-1].fit(sampling, rest[:0], rng, n_jobs=n_jobs, progressbar=progressbar))
 
     classes = kinds[0].retrainer.classes
@@ -165,13 +172,17 @@ def backtest(
     )
     runs = Parallel(n_jobs, return_as="generator")(delayed(trial.run)(new_seed(rng)) for _ in range(repeats))
     outcomes = list(tracked(runs, repeats, "Backtesting", shown=progressbar))
-    _report_failures(outcomes, int(n_train))
+    _report_failures(outcomes, sampling.n_train)
     result = summarise(trial, outcomes, weights, len(classes))
     result = result.assign_coords(
         {"belief": list(map(str, makers)), "class": storable(pd.Index(classes)), "defender": names}
     )
     result = result.assign_attrs(
-        n_train=int(n_train), n_defender=int(n_defender), n_test=n_test, repeats=repeats, defenders=defenders
+        n_train=sampling.n_train,
+        n_defender=sampling.n_defender,
+        n_test=n_test,
+        repeats=repeats,
+        defenders=defenders,
     )
     result = result if len(names) > 1 else result.drop_dims("defender")
     return result if isinstance(belief, Mapping) else result.squeeze("belief", drop=True)

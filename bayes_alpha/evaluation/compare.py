@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.base import require_named_beliefs
 from bayes_alpha.beliefs.structure import halves, likeliest
-from bayes_alpha.evaluation.judging import chosen_points, ratio
-from bayes_alpha.solvers.judging import require_enough_draws
+from bayes_alpha.evaluation.judging import GAP_ERRORS, chosen_points, ratio
+from bayes_alpha.solvers.judging import highest_level, require_enough_draws
 from bayes_alpha.solvers.levels import read_levels
+from bayes_alpha.solvers.result import EXACT
 from bayes_alpha.solvers.solve import solve
 from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import read_goal
@@ -43,6 +44,10 @@ def compare(
         `success_rate` and its `standard_error` over (crafted_for, judged_by, alpha), and the median
         `distance` over (crafted_for, alpha), all on the `n_rows` that every belief solved; and each belief's
         share of `unreachable` rows among all.
+
+        Row by row: `row_distance`; the `probability` of each point under each belief; its `gap` from that
+        under the belief that it was crafted for, and the Monte Carlo error of that, `gap_mcse`; and whether
+        it `differs`, by more than three such errors. `share_differing` is their share of the solved rows.
     """
     require_named_beliefs(beliefs, "compare", "{'closed form': fast, 'sampled': slow}")
     solve_kwargs["points"] = True
@@ -50,9 +55,9 @@ def compare(
     if y is None and target is None:
         first = next(iter(beliefs.values()))
         y = first.classes[likeliest(first, reencoded(first.schema, X))]
-    split = [halves(belief) for belief in beliefs.values()]
+    levels, split = read_levels(alpha), [halves(belief) for belief in beliefs.values()]
     for belief, (crafter, _) in zip(beliefs.values(), split, strict=True):
-        require_enough_draws(crafter, read_levels(alpha).max(), used=1 if crafter is belief else 0.5)
+        require_enough_draws(crafter, levels.max(), used=1 if crafter is belief else 0.5)
     results = [
         solve(crafter, X, y, alpha=alpha, confidence=confidence, **solve_kwargs) for crafter, _ in split
     ]
@@ -63,13 +68,17 @@ def compare(
         return ratio(np.bincount(level, values, len(count)), count)
 
     rate, error = np.empty((2, len(beliefs), len(beliefs), len(count)))
+    probability, noise = np.full((2, len(beliefs), len(beliefs), *common.shape), np.nan)
     for j, belief in enumerate(beliefs.values()):
         goal = read_goal(belief.classes, len(common), y, target)
         assert goal is not None
         for i, result in enumerate(results):
             judge = split[j][1] if i == j else belief
             chance, mcse = judge.success(*chosen_points(judge, result, common, goal))
-            rate[i, j] = mean(chance)
+            rate[i, j], probability[i, j, common] = mean(chance), chance
+            # Draws that all agree show no error, though another set might not.
+            least = levels[level] * (1 - levels[level]) * (1 - highest_level(judge))
+            noise[i, j, common] = np.maximum(mcse**2, least)
             # All rows meet the same draws, so their Monte Carlo errors are not assumed to average out.
             error[i, j] = np.sqrt(ratio(mean((chance - rate[i, j, level]) ** 2), count - 1) + mean(mcse) ** 2)
 
@@ -81,6 +90,9 @@ def compare(
         for r in results
     ]
     names, matrix = [str(name) for name in beliefs], ("crafted_for", "judged_by", "alpha")
+    own, cells = np.arange(len(names)), ("crafted_for", "judged_by", "row", "alpha")
+    gap, gap_mcse = probability - probability[own, own, None], np.sqrt(noise + noise[own, own, None])
+    differs = np.abs(gap) > GAP_ERRORS * gap_mcse + 1e-9
     variables = {
         "success_rate": (matrix, rate),
         "standard_error": (matrix, error),
@@ -90,5 +102,14 @@ def compare(
             [(r["status"].values == "unreachable").mean(axis=0) for r in results],
         ),
         "n_rows": ("alpha", count),
+        "row_distance": (("crafted_for", "row", "alpha"), [r["distance"].values for r in results]),
+        "probability": (cells, probability),
+        "gap": (cells, gap),
+        "gap_mcse": (cells, gap_mcse),
+        "differs": (cells, differs),
+        "share_differing": (matrix, ratio(differs.sum(axis=2), count)),
     }
-    return xr.Dataset(variables, {"crafted_for": names, "judged_by": names, "alpha": results[0]["alpha"]})
+    coords = {
+        name: each for name, each in results[0]["distance"].coords.items() if not str(name).startswith(EXACT)
+    }
+    return xr.Dataset(variables, coords | {"crafted_for": names, "judged_by": names})

@@ -9,6 +9,8 @@ from bayes_alpha.tables.common import reencoded
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.rows import as_table, take_rows
 
+GAP_ERRORS = 3  # Monte Carlo errors, which chance exceeds in three rows of a thousand
+
 
 def chosen_points(judge: Belief, result: xr.Dataset, chosen: np.ndarray, goal: Goal) -> tuple[Matrix, Goal]:
     """The points where `chosen` (row, alpha) holds, in its order, encoded for `judge`, with their goals."""

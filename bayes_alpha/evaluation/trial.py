@@ -1,16 +1,14 @@
 """One repeat of a backtest: fit a surrogate, craft with each belief, and meet the defenders."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from bayes_alpha._util.arguments import new_seed
+from bayes_alpha._util.arguments import accepted, new_seed
 from bayes_alpha._util.threads import quiet
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.evaluation.judging import chosen_points
@@ -114,7 +112,7 @@ class Trial:
                     fitted,
                     as_given(take_rows(source.table, rows)),
                     source.y[rows],
-                    **_accepted(make, offered),
+                    **accepted(make, offered),
                 )
             except ValueError as error:
                 outcomes.append(self._failed(error))
@@ -139,13 +137,3 @@ class Trial:
             for batch, judge in enumerate(batches):
                 flips[kind, batch, statuses[0]] = judge.success(*points)[0]
         return Outcome(flips, statuses, result["distance"].values)
-
-
-def _accepted(make: Callable[..., Belief], offered: dict[str, Any]) -> dict[str, Any]:
-    """Those of the offered arguments that `make` takes, and that the user has not bound."""
-    parameters = inspect.signature(make).parameters
-    names = set(parameters)
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        names |= offered.keys() - {"progressbar"}
-    names -= set(make.keywords) if isinstance(make, partial) else set()
-    return {name: value for name, value in offered.items() if name in names and value is not None}

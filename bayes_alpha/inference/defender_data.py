@@ -12,6 +12,8 @@ from bayes_alpha._util.arguments import is_number
 from bayes_alpha.tables.labels import label_array
 
 FEWEST_GROUPS = 5  # so that each half of a replay has two, and with them some scatter
+FEWEST_EFFECTIVE = 3  # with one large group beside small ones, 0.90 gets 0.67
+SOLVER_NOISE = 1e-3  # of a fit's variance: two runs on the same rows stop about this far apart
 USUAL_LEVEL = 0.9  # at which a normal distribution is made as wide as Student's
 
 
@@ -48,11 +50,8 @@ class DefenderData:
                 f"is {n_defender:,.0f}. Count the shared rows in n_defender, or lower overlap."
             )
         codes = None if groups is None else read_groups(groups, len(counts))
-        if codes is not None and (count := len(np.unique(codes[counts > 0]))) < FEWEST_GROUPS:
-            raise ValueError(
-                f"groups has {count} distinct label{'s' * (count > 1)}, and the scatter between groups needs "
-                f"at least {FEWEST_GROUPS}. Use finer groups, such as quarters for years."
-            )
+        if codes is not None:
+            _require_enough(np.bincount(codes, counts))
         ratio = float(n_defender / size)
         return cls(ratio, float(min(overlap, ratio)), None if overlap == ratio == 1 else codes)
 
@@ -78,7 +77,7 @@ class DefenderData:
     @property
     def noise(self) -> float:
         """The variance of its fit, given ours and the population, in units of ours: (r − o²)/r²."""
-        return (1 - self.overlap**2 / self.ratio) / self.ratio
+        return (1 - self.overlap**2 / self.ratio + SOLVER_NOISE * (self.overlap == 1)) / self.ratio
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -95,21 +94,21 @@ class DefenderData:
     def group_noise(self) -> float:
         """`noise`, for the part of a fit's variance that comes from the groups' effects."""
         dropped = self.overlap * (1 - self.overlap) / self.ratio**2
-        return self.unseen**2 * len(self.sizes) / self.new_groups + dropped
+        count = effective_number(self.sizes)
+        return self.unseen**2 * count / max(self.new * count, 1) + dropped
 
     @property
     def degrees_of_freedom(self) -> float:
         """Of the scatter between groups, which are worth fewer if their sizes differ."""
-        return max(self.sizes.sum() ** 2 / (self.sizes @ self.sizes) - 1, 1)
+        return max(effective_number(self.sizes) - 1, 1)
 
     @property
     def widening(self) -> float:
         """The factor on a variance that was measured between groups, for their being few."""
         if self.groups is None:
             return 1.0
-        count = len(self.sizes)
         student = stdtrit(self.degrees_of_freedom, USUAL_LEVEL) / ndtri(USUAL_LEVEL)
-        return float(student**2 * count / max(count - 1, 1))
+        return float(student**2 * (1 + 1 / self.degrees_of_freedom))
 
     def shuffled(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """In a random order that keeps each group together."""
@@ -130,14 +129,34 @@ class DefenderData:
 def read_groups(groups: Any, n_rows: int) -> np.ndarray:
     """A code for each row's label."""
     labels = label_array(groups)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
+    if labels.ndim not in (1, 2) or len(labels) != n_rows:
         given = f"is {groups!r}" if np.isscalar(groups) else f"has the shape {labels.shape}"
         raise ValueError(
             f"groups {given}, but X has {n_rows} rows. Pass one label a row, such as table['year']."
         )
-    codes = pd.factorize(labels.ravel())[0]
+    table = pd.DataFrame(labels)  # several columns, such as a site and a year, make one label
+    codes = table.groupby(list(table.columns), sort=False).ngroup().fillna(-1).to_numpy(int)
     if (codes < 0).any():
         raise ValueError(
             f"groups is missing at position {codes.argmin()}. Give that row a group, or drop it."
         )
     return codes
+
+
+def effective_number(sizes: np.ndarray) -> float:
+    """Of equal groups whose mean would be as sure."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+
+def _require_enough(sizes: np.ndarray) -> None:
+    if (count := np.count_nonzero(sizes)) < FEWEST_GROUPS:
+        raise ValueError(
+            f"groups has {count} distinct labels among the rows with any weight, and the scatter between "
+            f"groups needs at least {FEWEST_GROUPS}. Use finer groups, such as quarters for years."
+        )
+    if effective_number(sizes) < FEWEST_EFFECTIVE:
+        raise ValueError(
+            f"One of the groups has {sizes.max() / sizes.sum():.0%} of the rows, so they are worth only "
+            f"{effective_number(sizes):.1f} equal ones, and the scatter between groups needs "
+            f"{FEWEST_EFFECTIVE}. Use finer groups, or fewer rows of the largest."
+        )

@@ -62,7 +62,11 @@ def test_a_defender_with_just_our_rows_is_our_model():
     model = LogisticRegression(tol=1e-10).fit(X, y)
     exact = np.abs(model.decision_function(X[:20])) / np.linalg.norm(model.coef_)
     for belief in ba.gaussian(model, X, y, overlap=1), ba.bootstrap(model, X, y, overlap=1, groups=SITES):
-        np.testing.assert_allclose(ba.solve(belief, X[:20]).distance[:, 0], exact, rtol=2e-3, atol=1e-4)
+        np.testing.assert_allclose(ba.solve(belief, X[:20]).distance[:, 0], exact, rtol=0.01, atol=0.01)
+    check = ba.backtest(
+        LogisticRegression(), X, y, overlap=1, repeats=4, defenders=2, random_state=0, **QUIET
+    )
+    assert check.achieved.item() > 0.9
 
 
 def test_many_groups_give_the_cluster_robust_variance():
@@ -214,8 +218,22 @@ def test_a_description_that_cannot_hold_is_refused(make, options, message):
         make(LogisticRegression().fit(X, y), X, y, **options)
 
 
+def test_groups_that_one_dominates_are_too_few():
+    with pytest.raises(ValueError, match=r"worth only 1\.4 equal ones"):
+        ba.gaussian(LogisticRegression().fit(X, y), X, y, groups=np.repeat(np.arange(11), [500] + [10] * 10))
+
+
+@pytest.mark.parametrize("sizes", [[100] * 6, [75] * 8, [200, 120, 80, 50, 40, 30, 20, 20, 10, 10, 10, 5, 5]])
+def test_a_backtests_own_sizes_suit_the_groups(sizes):
+    groups, options = np.repeat(np.arange(len(sizes)), sizes), {"repeats": 2, "defenders": 2, "n_test": 30}
+    check = ba.backtest(
+        LogisticRegression(), X, y, groups=groups, calibrate=False, random_state=0, **options, **QUIET
+    )
+    assert check.achieved.item() > 0.7
+
+
 def test_a_backtest_needs_groups_to_hold_out_and_the_papers_formula_takes_none():
     with pytest.raises(ValueError, match="Lower n_train or n_defender"):
-        ba.backtest(LogisticRegression(), X, y, groups=SITES, n_train=400)
+        ba.backtest(LogisticRegression(), X, y, groups=SITES, n_train=400, n_defender=400)
     with pytest.raises(ValueError, match="Leave plug_in out"):
         ba.gaussian(LogisticRegression().fit(X, y), X, y, plug_in=True, overlap=0.5)

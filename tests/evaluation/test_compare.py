@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.special import ndtr, ndtri
 
 import bayes_alpha as ba
@@ -44,3 +46,27 @@ def test_other_arguments_are_refused():
         ba.compare([ba.GaussianBelief(MEAN, np.eye(4))], X)
     with pytest.raises(TypeError, match="belief"):
         ba.diagnose("model")
+
+
+def test_rows_differ_only_where_the_gap_exceeds_monte_carlo_error():
+    closed, rows = (
+        ba.GaussianBelief(MEAN, 0.04 * np.eye(4)),
+        pd.DataFrame(X, index=[f"r{i}" for i in range(60)]),
+    )
+    same = closed.coefficient_draws(4000, 0)
+    wider = same + [0, 1.5, 0, 0] * (same - MEAN)
+    result = ba.compare(
+        {"closed": closed, "same": ba.SampledBelief(same), "wider": ba.SampledBelief(wider)}, rows
+    )
+    own = result.sel(crafted_for="closed", alpha=0.9)
+    assert own.row.values.tolist() == rows.index.tolist()
+    assert own.share_differing.values[:2].tolist() == [0, 0]
+    lever, differs = (
+        np.abs(ba.solve(closed, X).x_adv[:, 0, 0].values),
+        own.differs.sel(judged_by="wider").values,
+    )
+    assert differs[lever > 0.6].all()
+    assert not differs[lever < 0.05].any()
+    np.testing.assert_allclose(own.probability.mean("row"), own.success_rate)
+    ax = ba.plots.agreement(result, judged_by="wider", ax=Figure().subplots())
+    assert f"{differs.sum()} rows beyond" in ax.get_legend_handles_labels()[1]

@@ -27,16 +27,17 @@ def model_with(activation, data=X):
 
 def test_a_linear_score_becomes_exact_draws_and_the_model_is_untouched():
     model = model_with(lambda x: x, X.round().astype(int))
-    belief = ba.from_pymc(model, TRACE, inputs="X", score="logit")
+    belief = ba.from_pymc(model, TRACE, inputs="X", score="logit", n_defender=np.inf)
     np.testing.assert_allclose(belief.draws[..., 1:], np.einsum("cdij,cdj->cdi", first, second), atol=1e-9)
     np.testing.assert_allclose(belief.draws[..., 0], 0.3)
     np.testing.assert_array_equal(model["X"].get_value(), X.round())
     assert ba.solve(belief, X[["b", "a"]]).feature.values.tolist() == ["a", "b"]
 
 
-@pytest.mark.slow
 def test_a_network_is_solved_on_its_own_scores():
-    belief = ba.from_pymc(model_with(pm.math.tanh), TRACE, inputs="X", score="logit", classes=["no", "yes"])
+    belief = ba.from_pymc(
+        model_with(pm.math.tanh), TRACE, inputs="X", score="logit", classes=["no", "yes"], n_defender=np.inf
+    )
     result = ba.solve(belief, X[:8], target="yes", alpha=0.8)
     points = ba.to_frame(result).to_numpy()
     votes = (np.einsum("cdnj,cdj->cdn", np.tanh(points @ first), second) + 0.3 > 0).mean(axis=(0, 1))
@@ -60,7 +61,6 @@ def test_wrong_names_are_explained():
         )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"), [(pm.math.sigmoid, "probability"), (lambda s: s - s.mean(), "each row")]
 )

@@ -60,6 +60,7 @@ def test_a_small_case_matches_rejection_sampling(classes, count, kind):
     assert ba.diagnose(after)["log_evidence"] == pytest.approx(np.log(kept.mean()), abs=0.4)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("wrong", [0, 0.03])
 def test_the_level_holds_against_the_defender_that_was_seen_with_shorter_steps(wrong):
     rng, flips, shares = np.random.default_rng(0), [], []
@@ -76,6 +77,7 @@ def test_the_level_holds_against_the_defender_that_was_seen_with_shorter_steps(w
     assert np.mean(shares) < 0.85
 
 
+@pytest.mark.filterwarnings("error")
 def test_it_changes_nothing_repeats_exactly_and_can_be_done_in_parts():
     said, before = DEFENDER.predict(SEEN), pickle.dumps((BELIEF.mean, BELIEF.cov, BELIEF.record))
     whole, again = (ba.update(BELIEF, SEEN, said) for _ in range(2))
@@ -223,3 +225,17 @@ def test_bad_input_is_named():
     ]:
         with pytest.raises(error, match=message):
             ba.update(*arguments, **options)
+
+
+def test_rows_that_were_chosen_by_their_decision_are_noticed():
+    said = DEFENDER.predict(SEEN)
+    for kept in said == 1, (said == 0) | (np.arange(1000) % 12 == 0):
+        with pytest.warns(RuntimeWarning, match="chosen by it"):
+            ba.update(BELIEF, SEEN[kept], said[kept])
+
+
+def test_many_small_updates_are_judged_as_one():
+    said, belief = DEFENDER.predict(SEEN[:400]) ^ np.isin(np.arange(400), [21, 30, 38, 200, 333]), BELIEF
+    for some in np.split(np.arange(400), 20):
+        belief = ba.update(belief, SEEN[some], said[some])
+    assert ba.diagnose(belief).plausible

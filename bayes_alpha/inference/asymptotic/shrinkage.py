@@ -6,7 +6,6 @@ unbiased estimate of θᵀMμ. That measures the overstatement, for the rows' sc
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +54,11 @@ def row_emphasis(scores: np.ndarray) -> np.ndarray:
 
 def shrunk(fit: NoisyFit) -> Shrunk:
     """The posterior under the prior that best predicts the rows' scores, made truthful for a step too."""
-    estimate, rows = fit.estimate.ravel(), partial(_times_rows, fit)
+    estimate, step = fit.estimate.ravel(), np.tile(fit.step, len(fit.estimate))
+
+    def rows(some: np.ndarray) -> np.ndarray:
+        return np.vstack([fit.rows(part) for part in np.split(some, len(fit.estimate))])
+
     shape = _prior_precision(fit)
     white = fit.noise * np.sqrt(shape)[:, None]
     values, turns = linalg.eigh(white.T @ white, driver="evd", check_finite=False)
@@ -65,33 +68,17 @@ def shrunk(fit: NoisyFit) -> Shrunk:
     pooled = rows(means.T).T
     of_rows = pooled @ estimate - NOISE_SHARE * kept @ np.sum(directions * rows(directions), axis=0)
     best, scale = most_predictive(of_rows, np.vecdot(pooled, means), SPARSER)
-    mean, factor = _for_a_step(fit, means[best], directions * np.sqrt(kept[best]), pooled[best], scale)
-    return Shrunk(mean, factor, shape / STRENGTHS[min(best + SPARSER, len(STRENGTHS) - 1)])
-
-
-def made_truthful(fit: NoisyFit, mean: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same corrections for a posterior N(mean, factor factorᵀ) of θ under any other prior."""
-    pooled = _times_rows(fit, mean.reshape(-1, 1))[:, 0]
-    of_rows = pooled @ fit.estimate.ravel() - NOISE_SHARE * np.sum(factor * _times_rows(fit, factor))
-    scale = most_predictive(np.array([of_rows]), np.array([pooled @ mean.ravel()]))[1]
-    return _for_a_step(fit, mean.ravel(), factor, pooled, scale)
-
-
-def _times_rows(fit: NoisyFit, some: np.ndarray) -> np.ndarray:
-    return np.vstack([fit.rows(part) for part in np.split(some, len(fit.estimate))])
-
-
-def _for_a_step(
-    fit: NoisyFit, mean: np.ndarray, factor: np.ndarray, pooled: np.ndarray, scale: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """A posterior times `scale`, under which a step gains what it would under θ. `pooled` is M·mean."""
-    step = np.tile(fit.step, len(fit.estimate))
-    along = step * mean
-    of_step = along @ fit.estimate.ravel() - step @ np.vecdot(factor, factor)
-    mean, lever = truthful(scale * mean, step, along, of_step, pooled, lambda v: factor @ (v @ factor))
+    factor, along = directions * np.sqrt(kept[best]), step * means[best]
+    of_step = along @ estimate - step @ np.vecdot(factor, factor)
+    mean, lever = truthful(
+        scale * means[best], step, along, of_step, pooled[best], lambda v: factor @ (v @ factor)
+    )
     # `of_step` has the fit's own error, however sure of itself the prior is.
     missing = max(np.sum((along @ fit.noise) ** 2) - np.sum((scale * along @ factor) ** 2), 0)
-    return mean.reshape(fit.estimate.shape), np.column_stack([scale * factor, lever * np.sqrt(missing)])
+    factor = np.column_stack([scale * factor, lever * np.sqrt(missing)])
+    return Shrunk(
+        mean.reshape(fit.estimate.shape), factor, shape / STRENGTHS[min(best + SPARSER, len(STRENGTHS) - 1)]
+    )
 
 
 def _prior_precision(fit: NoisyFit) -> np.ndarray:

@@ -12,11 +12,11 @@ from bayes_alpha.beliefs.covariance import square_root
 from bayes_alpha.inference.assemble import deciding
 from bayes_alpha.inference.asymptotic.dense import noisy_fit, slopes_of
 from bayes_alpha.inference.asymptotic.sandwich import Sandwich
-from bayes_alpha.inference.asymptotic.shrinkage import made_truthful, shrunk
+from bayes_alpha.inference.asymptotic.shrinkage import shrunk
 from bayes_alpha.inference.asymptotic.stabilised import intercept_ridge
 from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import cholesky
-from bayes_alpha.inference.normal import Normal, shortfall
+from bayes_alpha.inference.normal import Normal
 
 
 def adapted_precision(sandwich: Sandwich, weight: float) -> np.ndarray:
@@ -44,13 +44,3 @@ def laplace_defender(sandwich: Sandwich, precision: np.ndarray, weight: float, d
     noise = np.sqrt(variance) * np.c_[unknown, square_root(curvature * data.noise)]
     mean = deciding(problem.surrogate, problem.to_model(at_size(pull)))
     return Normal.of(mean, slopes_of(problem, at_size(noise)))
-
-
-def beyond_own_prior(sandwich: Sandwich, population: np.ndarray, extra: Normal, data: DefenderData) -> Normal:
-    """`extra` for draws (chain, draw, D) under the user's prior, which may overstate what a step gains."""
-    problem, draws = sandwich.problem, population.reshape(-1, population.shape[-1])
-    means = sandwich.at_size(data.ratio, sandwich.curvature @ draws.T)
-    mean = deciding(problem.surrogate, problem.to_model(means.mean(axis=1)))
-    had = Normal.of(mean, slopes_of(problem, means - means.mean(axis=1, keepdims=True)) / np.sqrt(len(draws)))
-    more = shortfall(Normal(*made_truthful(noisy_fit(sandwich, data.ratio), *had)), had)
-    return Normal.of(data.unseen * more.mean, data.unseen * more.factor, extra.factor)

@@ -17,7 +17,7 @@ from bayes_alpha.inference.fit_problem import FitProblem
 FEWEST_CELLS = 2**20  # in the rows; with fewer, NUTS takes a few seconds at most
 PILOT, MOST_SCATTER = 128, 0.4  # of the log weights, at which three proposals in four are accepted
 # A step is worth about half an independent draw, and costs little. So many are kept, or made for each draw.
-FEWEST_KEPT, STEPS_A_DRAW, WARM_UP = 4000, 3, 10
+FEWEST_KEPT, STEPS_A_DRAW, WARM_UP = 3000, 3, 10
 
 
 def metropolis_sampler(

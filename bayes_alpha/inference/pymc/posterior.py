@@ -21,8 +21,8 @@ from bayes_alpha.inference.asymptotic.stabilised import (
 )
 from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem
-from bayes_alpha.inference.normal import Normal, shortfall
-from bayes_alpha.inference.pymc.laplace import adapted_precision, beyond_own_prior, laplace_defender
+from bayes_alpha.inference.normal import Normal, shortfall, whitened
+from bayes_alpha.inference.pymc.laplace import adapted_precision, laplace_defender
 from bayes_alpha.inference.pymc.population import Sampling, under_normal_prior, under_own_prior
 from bayes_alpha.inference.pymc.trace import build_trace
 from bayes_alpha.inference.refit.simulation import simulated_defenders
@@ -145,7 +145,7 @@ def posterior(
             if_wrong = closed_form(problem, stabilised, theirs, closed)
             extra = shortfall(if_wrong.fixed, laplace_defender(stabilised, precision, weight, theirs))
             if callable(prior):
-                extra = beyond_own_prior(stabilised, population.coefficients, extra, theirs)
+                extra = _half_way(scores, extra, if_wrong.fixed)
             assemble = partial(if_wrong.sampled, rng=rng)
     # A lasso's zeros stay.
     scores += extra.draws(scores[..., 0, 0].size, rng).reshape(scores.shape) * (scores != 0)
@@ -163,3 +163,14 @@ def posterior(
     )
     trace = build_trace(problem, population, scores, rng.spawn(1)[0] if predictive else None)
     return assemble(surrogate, scores, record=record, trace=trace)
+
+
+def _half_way(scores: np.ndarray, extra: Normal, closed: Normal) -> Normal:
+    """What to add to defenders under a prior that nothing has checked against the data.
+
+    Beyond `extra` they go half way to the closed form's mean, and get at least its variance in any direction.
+    """
+    draws = scores.reshape(-1, *scores.shape[2:])
+    ours = whitened(draws, np.full(len(draws), 1 / len(draws)))[0]
+    more = shortfall(closed, Normal.of(ours.mean + extra.mean, ours.factor, extra.factor))
+    return Normal.of(extra.mean + more.mean / 2, extra.factor, more.factor)

@@ -38,7 +38,7 @@ class NormalLaplace(NamedTuple):
     def draws(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, xr.Dataset]:
         (mean, wide), shape = wide_prior(self.problem), (count, len(self.rate))
         spread = 1 / np.sqrt(np.where(self.precision > 1e-4 / wide**2, self.precision, wide**-2))
-        sizes = stats.truncnorm.rvs(self.rate * spread, np.inf, -self.rate * spread**2, spread, shape, rng)
+        sizes = stats.truncnorm(self.rate * spread, np.inf, -self.rate * spread**2, spread).rvs(shape, rng)
         return mean * ~self.problem.is_slope + sizes * rng.choice([-1, 1], shape), xr.Dataset()
 
     def log_density(self, coefficients: np.ndarray, own: xr.Dataset) -> xr.Dataset:

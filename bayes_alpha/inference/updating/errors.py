@@ -23,7 +23,7 @@ def log_chance(wrong: Any, total: int, error_rate: float | None) -> Any:
     return xlogy(wrong, rate) + xlogy(total - wrong, 1 - rate)
 
 
-def are_too_many(wrong: float, total: int, error_rate: float | None) -> bool:
+def are_too_many(wrong: float, total: float, error_rate: float | None) -> bool:
     """By three standard deviations."""
     expected = total * max(TOLERATED, error_rate or 0)
     return bool(wrong > expected + 3 * np.sqrt(expected))

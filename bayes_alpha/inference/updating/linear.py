@@ -30,7 +30,7 @@ def gaussian_given(
         for some in blocks(len(signs), max(cov.factor.shape)):
             own, each = signs[some], np.ones(len(signs[some]))
             factor, rest = own[:, None] * cov.whiten(rows[some]), each * cov.diagonal_variance(rows[some])
-            yield Margins(own * mean_score(mean, rows[some]), factor, rest, each > 0)
+            yield Margins(own * mean_score(mean, rows[some]), factor, rest, labels[some])
 
     found = propagate(margins(), error_rate)
     mean = mean + cov.unwhiten(found.shift[None])[0]
@@ -77,5 +77,5 @@ def _margins(normal: Normal, rows: Matrix, labels: np.ndarray, share: float) -> 
         else:
             margins = (scores[np.arange(len(own)), own, None] - scores)[np.arange(outputs) != own[:, None]]
         factor, means = margins[:, 1:], margins[:, 0].reshape(len(own), -1)
-        counts = (np.arange(means.shape[1]) == means.argmin(axis=1)[:, None]).ravel()
-        yield Margins(margins[:, 0], np.sqrt(share) * factor, (1 - share) * np.vecdot(factor, factor), counts)
+        label = np.where(np.arange(means.shape[1]) == means.argmin(axis=1)[:, None], own[:, None], -1).ravel()
+        yield Margins(margins[:, 0], np.sqrt(share) * factor, (1 - share) * np.vecdot(factor, factor), label)

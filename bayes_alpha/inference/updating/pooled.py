@@ -39,10 +39,14 @@ def pooled_given(
 
     # The deviations get the size that makes them a `share` of the variance near the boundary.
     deviations = margins - margins.mean(axis=1, keepdims=True)
-    near = nearest(seen := Margins(mean, deviations, variance, np.ones(len(mean), bool)))
+    near = nearest(seen := Margins(mean, deviations, variance, labels))
     share = spanned_share(seen, count)
     size = np.sqrt(share * variance[near].sum() / (np.sum(deviations[near] ** 2) + 1e-300))
-    found = propagate([seen._replace(factor=size * deviations, own=(1 - share) * variance)], error_rate)
+    # What they do not span is taken as each row's own, though neighbours share it.
+    repetition = 1 + np.sum(mean**2 < variance) * share * (1 - share) / count
+    found = propagate(
+        [seen._replace(factor=size * deviations, own=(1 - share) * variance)], error_rate, float(repetition)
+    )
 
     left = np.sum(found.narrowed(deviations[near], share) ** 2) / (np.sum(deviations[near] ** 2) + 1e-300)
     tilt = size * (found.shift - found.shift.mean()) + (0 if pooling.tilt is None else pooling.tilt)

@@ -16,6 +16,7 @@ from bayes_alpha.inference.updating.errors import estimated_rate, log_chance
 
 FOREGONE = 7  # standard deviations; a margin that is expected beyond them says nothing new
 MISFITS = np.r_[2.0 ** np.arange(3, -4, -1), 0]  # the values of σ, in units of a usual margin's spread
+NEAR = 3  # standard deviations, as they were beforehand
 SURPRISE = 0.01  # the chance below which a decision is one
 DOUBT = 5.0  # the log of the prior odds against a belief's being wrong
 DAMPING, SWEEPS = 0.6, 100
@@ -23,12 +24,12 @@ ROUGH, FINE = 0.3, 0.02  # the change in a sweep, in standard deviations, that e
 
 
 class Margins(NamedTuple):
-    """`factor` is (m, r), and the rest (m,). Of a decision's margins, the least `counts` for it."""
+    """`factor` is (m, r), and the rest (m,). A decision's least margin has its `label`, and any other −1."""
 
     mean: np.ndarray
     factor: np.ndarray
     own: np.ndarray
-    counts: np.ndarray
+    label: np.ndarray
 
     @property
     def variance(self) -> np.ndarray:
@@ -39,7 +40,8 @@ class Posterior(NamedTuple):
     """z ~ N(`shift`, I), but for the `variances` (q,) along the orthonormal `directions` (r, q).
 
     `misfit` is σ². So many decisions are expected to be `wrong`, and so many were `surprises` beforehand.
-    `log_evidence` is that of the belief as it was, with σ = 0.
+    `log_evidence` is that of the belief as it was, with σ = 0. `near` holds the labels of the
+    decisions that lie near the new boundary.
     """
 
     shift: np.ndarray
@@ -48,6 +50,8 @@ class Posterior(NamedTuple):
     misfit: float
     wrong: float
     surprises: int
+    near: np.ndarray
+    repetition: float
     log_evidence: float
 
     def narrowed(self, factor: np.ndarray, share: float = 1.0) -> np.ndarray:
@@ -66,14 +70,15 @@ class _Sites(NamedTuple):
     log_evidence: float = -np.inf
 
 
-def propagate(blocks: Iterable[Margins], error_rate: float | None) -> Posterior:
-    """The posterior at the σ with the most evidence."""
+def propagate(blocks: Iterable[Margins], error_rate: float | None, repetition: float = 1.0) -> Posterior:
+    """The posterior at the σ with the most evidence, of which each piece is seen `repetition` times."""
     margins, total, unit = _informative(blocks)
     basis = None
     if margins.factor.shape[1] > len(margins.mean):
         basis, upper = linalg.qr(margins.factor.T, mode="economic", check_finite=False)
         margins = margins._replace(factor=upper.T)
-    surprises = int(np.sum(margins.counts & (margins.mean < ndtri(SURPRISE) * np.sqrt(margins.variance))))
+    every = Margins(*(each[margins.label >= 0] for each in margins))
+    spread = np.sqrt(every.variance)
     # From a wide σ down, since hard limits that contradict each other have many local optima.
     sites, runs = _Sites(*np.zeros((4, len(margins.mean)))), []
     for misfit in (unit * MISFITS) ** 2:
@@ -83,15 +88,19 @@ def propagate(blocks: Iterable[Margins], error_rate: float | None) -> Posterior:
             _Sites._make([*(a[kept] for a in sites[:4]), 0]),
         )
         sites = _converged(margins, misfit, sites, total, error_rate, ROUGH)
-        runs.append((sites.log_evidence - DOUBT * (misfit > 0), misfit, margins, sites))
+        runs.append((sites.log_evidence - DOUBT * repetition * (misfit > 0), misfit, margins, sites))
     evidence, (_, misfit, margins, sites) = sites.log_evidence, max(runs, key=lambda run: run[0])
     sites = _converged(margins, misfit, sites, total, error_rate, FINE)
     precisions, directions = np.linalg.eigh(_precision(margins.factor, sites))
     shift = directions @ (sites.pull @ margins.factor @ directions / precisions)
+    near = every.label[np.abs(every.mean + every.factor @ shift) < NEAR * spread]
     if basis is not None:
         shift, directions = basis @ shift, basis @ directions
-    wrong, evidence = float(sites.wrong @ margins.counts), evidence if misfit else sites.log_evidence
-    return Posterior(shift, directions, 1 / precisions, float(misfit), wrong, surprises, float(evidence))
+    wrong, evidence = float(sites.wrong @ (margins.label >= 0)), evidence if misfit else sites.log_evidence
+    surprises = int(np.sum(every.mean < ndtri(SURPRISE) * spread))
+    return Posterior(
+        shift, directions, 1 / precisions, float(misfit), wrong, surprises, near, repetition, float(evidence)
+    )
 
 
 def _informative(blocks: Iterable[Margins]) -> tuple[Margins, int, float]:

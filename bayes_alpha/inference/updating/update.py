@@ -1,5 +1,6 @@
 """Which way each kind of belief takes in decisions."""
 
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
@@ -20,7 +21,7 @@ from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Mixed, Sample, 
 from bayes_alpha.beliefs.replay import Pair, Replay
 from bayes_alpha.beliefs.structure import likeliest, rebuilt
 from bayes_alpha.inference.updating.errors import Undecided, require_decided
-from bayes_alpha.inference.updating.findings import Findings
+from bayes_alpha.inference.updating.findings import ONE_SIDED, Findings
 from bayes_alpha.inference.updating.linear import draws_given, gaussian_given
 from bayes_alpha.inference.updating.pooled import pooled_given
 from bayes_alpha.inference.updating.propagation import DOUBT
@@ -40,7 +41,8 @@ def update(belief: Belief, X: Any, decisions: Any, *, error_rate: float | None =
     belief : Belief
         It is left as it is. It may have been updated already, with other rows.
     X : table
-        Any rows that the defender has decided on. Copies of a row count once, with their majority.
+        Rows that the defender has decided on, and that were not chosen by its decision. Copies of a row count
+        once, with their majority.
     decisions : labels
         What the defender said, and not what was true.
     error_rate : float, optional
@@ -63,10 +65,13 @@ def update(belief: Belief, X: Any, decisions: Any, *, error_rate: float | None =
         belief = rebuilt(belief, for_sparse_rows)
     try:
         with threads_for(len(used) * belief.schema.width**2):
-            return _updated(belief, belief.schema.encode(values[used]), labels[used], error_rate)[0]
+            new, found = _updated(belief, belief.schema.encode(values[used]), labels[used], error_rate)
     except Undecided as error:
         name = rows.label(used[error.args[0]])
         raise ValueError(f"The belief's models cannot take row {name!r} of X. Drop that row.") from None
+    if found.is_one_sided:
+        warnings.warn(ONE_SIDED, RuntimeWarning, stacklevel=2)
+    return new
 
 
 def _counted(values: Matrix, labels: np.ndarray) -> np.ndarray:
@@ -104,9 +109,11 @@ def _mixture(
     parts, found = zip(*(_updated(part, rows, labels, error_rate) for part in belief.components), strict=True)
     evidences = np.array([each.log_evidence for each in found])
     # A wrong kind can pass off its mistakes as wrong decisions, though they all lie near its boundary.
-    weights = bayes_rule(belief.weights, evidences - DOUBT * np.array([bool(each.doubt) for each in found]))[
-        0
-    ]
+    weights = bayes_rule(
+        belief.weights,
+        evidences / max(each.repetition for each in found)
+        - DOUBT * np.array([bool(each.doubt) for each in found]),
+    )[0]
     weights[weights < NEGLIGIBLE] = 0
     new = MixtureBelief(dict(zip(belief.parts, parts, strict=True)), weights / weights.sum())
     best = found[weights.argmax()]._replace(log_evidence=bayes_rule(belief.weights, evidences)[1])
