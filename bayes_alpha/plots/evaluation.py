@@ -110,7 +110,8 @@ def agreement(
 ) -> Axes:
     """Draw, row by row, what one belief makes of the perturbations that were crafted for another.
 
-    Rows whose gap exceeds Monte Carlo error are marked, and the worst of them are named.
+    Rows whose gap exceeds Monte Carlo error are marked, and the worst of them are named. The band
+    is around the probability that the row has under the belief for which it was crafted.
 
     Parameters
     ----------
@@ -146,7 +147,7 @@ def agreement(
         low,
         high,
         color="0.88",
-        label=f"{plain(crafted_for)} ± {GAP_ERRORS} Monte Carlo errors",
+        label=f"its own probability ± {GAP_ERRORS} errors of the gap",
     )
     ax.axhline(float(level["alpha"]), color="0.5", linestyle="--", linewidth=1)
     for series, at, label in (0, ~differs, "within"), (3, differs, "beyond"):
@@ -158,7 +159,7 @@ def agreement(
     ax.set(
         xlabel=f"Distance, crafted for {plain(crafted_for)}", ylabel=f"Probability under {plain(judged_by)}"
     )
-    legend(ax)
+    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
 
 

@@ -1,6 +1,7 @@
 """Bambi models, against Bambi's own predictions. Draws stand in for the sampler."""
 
 import bambi
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,6 +79,12 @@ def test_the_order_of_coordinates_and_columns_changes_nothing(tmp_path):
     expected = ba.solve(one, TABLE[:3])
     assert expected.identical(ba.solve(other, TABLE.iloc[:3, ::-1]))
     xr.testing.assert_allclose(expected, ba.solve(ba.load_belief(tmp_path / "belief.nc"), TABLE[:3]))
+
+
+def test_a_formula_with_functions_can_be_pickled(tmp_path):
+    belief = ba.from_bambi(*fitted("flag ~ np.tanh(x) + (scale(x)|site)"))
+    joblib.dump(belief, tmp_path / "belief")
+    assert ba.solve(belief, TABLE[:3]).identical(ba.solve(ba.load_pickled(tmp_path / "belief"), TABLE[:3]))
 
 
 def test_other_models_are_refused():

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import bayes_alpha as ba
 from bayes_alpha.inference.pymc import metropolis
@@ -81,6 +81,21 @@ def test_a_trace_can_have_prior_and_predictive_groups():
         > 0.99
     )
     assert (workflow(belief.trace)["prior"] > 0.02).any()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_regression_under_ones_own_prior_has_predictive_groups_whatever_its_starting_values():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X @ [1, 2] + np.random.default_rng(1).normal(size=60)
+
+    def prior(names, scales):
+        return pm.Normal("slopes", 0, 3, dims="feature", initval=np.ones(2))
+
+    belief = ba.posterior(
+        LinearRegression().fit(X, y), X, y, prior=prior, predictive=True, threshold=0, random_state=0
+    )
+    assert np.isfinite(belief.trace["log_prior"]["slopes"]).all()
 
 
 @pytest.mark.slow

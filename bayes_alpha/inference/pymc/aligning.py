@@ -12,7 +12,10 @@ from bayes_alpha._util.arguments import listing
 def posterior_of(trace: Any) -> xr.Dataset:
     if "posterior" not in getattr(trace, "children", ()):
         raise ValueError("trace has no posterior group. Pass what pm.sample returned.")
-    return trace.children["posterior"].to_dataset()
+    posterior = trace.children["posterior"].to_dataset()
+    if "draw" not in posterior.dims:
+        raise ValueError("The trace's posterior has no dimension 'draw'. Pass what pm.sample returned.")
+    return posterior if "chain" in posterior.dims else posterior.expand_dims("chain")
 
 
 def aligned(model: Any, name: str, draws: xr.DataArray) -> np.ndarray:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayes_alpha._util.arrays import blocks
+from bayes_alpha._util.by_value import ByValue
 from bayes_alpha.models.fitted import decide
 from bayes_alpha.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class CompiledScore:
+class CompiledScore(ByValue):
     """`function` takes the values of a table of the `schema`, and draws of the `parameters`.
 
     `gradient` also takes a weight for each score. Scores come out less the `cut`, so that they decide at

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from bayes_alpha._util.arrays import dense, evenly_spaced, row_scores
+from bayes_alpha._util.by_value import ByValue
 from bayes_alpha.beliefs import Belief
 from bayes_alpha.beliefs.frozen import replaced
 from bayes_alpha.beliefs.transformed import TransformedBelief
@@ -56,7 +57,7 @@ def from_bambi(
     values = schema.read(table).values
     schema, data = schema.with_spread(values), DefenderData.of(np.ones(len(values)), n_defender)
 
-    design = Design(predictor.design.common, predictor.design.group)
+    design = Design.of(predictor.design)
     draws, cut = _coefficients(model, predictor, posterior_of(trace)), loss.cut(threshold)
     if isinstance(loss, Multinomial):  # the first class has a score of zero
         draws = draws if loss.classes == 2 else np.concatenate([0 * draws[:, :, :1], draws], axis=2)
@@ -122,11 +123,25 @@ def _factors(predictor: Any) -> set[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class Design(ByValue):
     """The `common` and the `group`-specific design matrices of a table, side by side."""
 
     common: Any
     group: Any
+
+    @classmethod
+    def of(cls, design: Any) -> "Design":
+        """A copy that keeps, of the caller's variables, only those that the formula names."""
+        terms = [*design.model.common_terms]
+        terms += [part for term in design.model.group_terms for part in (term.expr, term.factor)]
+        names = set(re.findall(r"\w+", " ".join(term.name for term in terms)))
+        parts = [design, *(part for term in terms for part in getattr(term, "components", ()))]
+        used = {
+            id(env): type(env)([{name: env.namespace[name] for name in names if name in env.namespace}])
+            for part in parts
+            if (env := getattr(part, "env", None)) is not None
+        }
+        return cls(*copy.deepcopy((design.common, design.group), used))
 
     def __call__(self, table: pd.DataFrame) -> np.ndarray:
         parts = (each.evaluate_new_data(table) for each in (self.common, self.group) if each is not None)

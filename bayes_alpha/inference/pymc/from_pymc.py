@@ -41,7 +41,7 @@ def from_pymc(
     Parameters
     ----------
     model : pymc.Model
-        With its training data in place. It is left as it is.
+        With its training data in place, so before any `pm.set_data`. It is left as it is.
     trace : xarray.DataTree
         From `pm.sample`.
     inputs : str, or mapping from str to a column or a list of columns
@@ -55,7 +55,7 @@ def from_pymc(
     n_defender : float, optional
         The size of the defender's training set; yours by default. `np.inf` gives the posterior as it is.
     threshold : float, optional
-        The defender's cut-off: a probability, or for a continuous response a value.
+        The defender's cut-off: a probability, or a value of a response whose centre is the score.
     classes : sequence of labels, optional
         By default the coordinates of the score's second dimension, or of one named "class"; else 0, 1, ….
 
@@ -65,7 +65,7 @@ def from_pymc(
         Linear draws if the score is linear in the numbers, given the categories.
     """
     from bayes_alpha.inference.pymc.graphs import Graph  # these load PyTensor
-    from bayes_alpha.inference.pymc.inputs import read_inputs, variable
+    from bayes_alpha.inference.pymc.inputs import check_training_data, read_inputs, variable
     from bayes_alpha.inference.pymc.likelihood import read_likelihood
 
     if not hasattr(model, "named_vars"):
@@ -73,13 +73,14 @@ def from_pymc(
             f"from_pymc takes a pm.Model, not {type(model).__name__}. For Bambi's, use ba.from_bambi."
         )
     output, posterior = variable(model, score, "score"), posterior_of(trace)
+    check_training_data(model, output, trace)
     schema, values, sources = read_inputs(model, output, inputs, X)
     data, graph = DefenderData.of(np.ones(len(values)), n_defender), Graph(model, posterior, sources)
     draws = replace(graph.compiled(output), schema=schema)
     count = max(_checked_outputs(draws, schema, values, [each.name for each in sources]), 2)
     likelihood = read_likelihood(graph, output, draws, values)
     labels = read_classes(_classes(model, output, count) if classes is None else classes, count)
-    cut = likelihood.cut(threshold, count)
+    cut = likelihood.cut(threshold)
 
     shape = draws.parameters[0].shape[:2]
     everyone = np.arange(np.prod(shape))
@@ -93,6 +94,8 @@ def from_pymc(
         known |= {"loss": likelihood.loss, "labels": likelihood.labels}
         linear = LinearPosterior(coefficients, cut, labels, schema, values, **known)
         kind, belief = "linear draws", defender_belief(linear, data)
+    if likelihood.loss is None and not likelihood.is_centre:
+        kind += ", whose likelihood is no plain function of the score"
     # Judged on scores, since a network's weights may differ between chains that agree on every decision.
     scores = np.moveaxis(draws.outputs(values[evenly_spaced(len(values), 50)], everyone), 1, 0)
     return recorded(belief, f"Your own PyMC model, as {kind}", scores.reshape(*shape, -1), trace, data.ratio)
@@ -112,7 +115,10 @@ def _not_linear(
 
 
 def _classes(model: Any, score: Any, count: int) -> Any:
-    dims = [*model.named_vars_to_dims.get(score.name, ())[1:], "class", "classes"]
+    declared = model.named_vars_to_dims
+    in_use = {dim for each in (*model.free_RVs, *model.data_vars) for dim in declared.get(each.name, ())}
+    named = {"class", "classes"} - (set() if score.ndim > 1 else in_use)  # which one logit has for a feature
+    dims = [*declared.get(score.name, ())[1:], *sorted(named)]
     found = [labels for dim in dims if (labels := model.coords.get(dim)) is not None and len(labels) == count]
     return list(found[0]) if found else np.arange(count)
 
@@ -130,7 +136,8 @@ def _checked_outputs(draws: CompiledScore, schema: Schema, values: np.ndarray, n
     except (ValueError, AssertionError, IndexError) as error:
         cause = str(error).splitlines()[0]
         raise ValueError(
-            f"{mixed} Make each index a pm.Data that stays within its range. ({cause})"
+            f"{mixed} Make each index a pm.Data that stays within its range, and leave out constants with a "
+            f"value for each row. ({cause})"
         ) from error
     if not np.allclose(together[:1], alone):
         raise ValueError(f"{mixed} Centre and scale with constants, not with the rows' own statistics.")

@@ -78,18 +78,38 @@ def read_inputs(model: Any, score: Any, inputs: Any, X: Any) -> Inputs:
     return Inputs(schema.with_spread(values), values, sources)
 
 
+def check_training_data(model: Any, score: Any, trace: Any) -> None:
+    """The trace records what was fitted. Values are compared in order of size, whatever its coordinates."""
+    now = {each.name: each.get_value() for each in model.data_vars if each in needs(model, score)}
+    for group in {"constant_data", "observed_data"} & set(trace.children):
+        for name, fitted in trace.children[group].data_vars.items():
+            if name in (observed := {rv.name: rv for rv in model.observed_RVs}):
+                now[name] = evaluate(model.rvs_to_values[observed[name]], {})
+            if name not in now:
+                continue
+            old, new = (np.sort(np.asarray(each, float), axis=None) for each in (fitted, now[name]))
+            if old.shape != new.shape or not np.allclose(old, new, equal_nan=True):
+                raise ValueError(
+                    f"The model's {name!r} no longer holds the data that the trace was fitted on. Call "
+                    "from_pymc before pm.set_data, or set the training data back. New rows go to ba.solve."
+                )
+
+
 def _name(names: list, place: int) -> Hashable:
     return names[min(place, len(names) - 1)]
 
 
 def variable(model: Any, given: Any, argument: str) -> Any:
-    if not isinstance(given, str):
-        return given
-    if given not in model.named_vars:
+    if isinstance(given, str) and given not in model.named_vars:
         raise ValueError(
             f"{argument} names {given!r}, which the model lacks. It has {list(model.named_vars)}."
         )
-    return model[given]
+    found = model[given] if isinstance(given, str) else given
+    if hasattr(getattr(found, "type", None), "dims"):
+        raise TypeError(
+            "from_pymc cannot read variables of pymc.dims. Write the model with pm.Data and dims=."
+        )
+    return found
 
 
 def _row_data(model: Any, score: Any, inputs: Any) -> list:
@@ -151,7 +171,7 @@ def _columns(model: Any, inputs: Any, cells: dict[Any, np.ndarray], table: Any) 
         if len(names) != width and not (len(names) == 1 and table is not None):
             raise ValueError(
                 f"The pm.Data {each.name!r} has {width} columns, but is given {listing(names)}. "
-                "Name one of X for each in inputs, in its order."
+                "Name one of X for each in inputs, in its order; for a column of ones, add it to X too."
             )
         columns[each] = list(names)
     return columns

@@ -128,6 +128,8 @@ class OwnPrior(NamedTuple):
 
     def log_density(self, coefficients: np.ndarray, own: xr.Dataset) -> xr.Dataset:
         tree = xr.DataTree.from_dict({"posterior": own.assign_coords(draw=np.arange(own.sizes["draw"]))})
+        for rv in self.model.free_RVs:  # PyMC copies the model for this, and cannot copy starting values
+            self.model.set_initval(rv, None)
         return pm.stats.compute_log_prior(
             tree, model=self.model, extend_inferencedata=False, progressbar=False
         )

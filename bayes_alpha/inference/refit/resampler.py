@@ -116,7 +116,7 @@ class Resampler:
             call = "fit(X, y, sample_weight)" if weights else "fit(X, y)"
             raise ValueError(
                 f"The estimator{setting} cannot be fitted on {len(rows):,} rows drawn from X and y "
-                f"({type(error).__name__}: {error}). Pass one whose {call} needs nothing else."
+                f"({type(error).__name__}: {error}). It must work as {call}, and need nothing else."
             ) from error
         return model
 
