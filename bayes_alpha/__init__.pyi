@@ -16,6 +16,7 @@ from .inference.refit.bootstrap import bootstrap as bootstrap
 from .inference.updating.update import update as update
 from .inference.upgrade import load_pickled as load_pickled
 from .solvers import Constraints as Constraints
+from .solvers import changes as changes
 from .solvers import solve as solve
 from .solvers import to_frame as to_frame
 from .training.estimators import AdversarialClassifier as AdversarialClassifier

@@ -98,7 +98,8 @@ def backtest(
     random_state : int, Generator or RandomState, optional
     progressbar : bool
     **solve_kwargs
-        For `solve`. A `target` or a `direction` may have an entry for each row of X.
+        For `solve`. A `target` or a `direction` may have an entry for each row of X. With `options`, the
+        result has the dimension `option`.
 
     Returns
     -------
@@ -124,6 +125,7 @@ def backtest(
         raise ValueError(f"n_test must leave at least 10 of the {everything.size} rows; got {n_test}.")
     test, rest = np.split(rng.permutation(everything.size), [n_test])
     require_count(repeats, "repeats", 1)
+    require_count(solve_kwargs.get("options", 1), "options", 1)
     require_count(defenders, "defenders", 1)
     makers = belief if isinstance(belief, Mapping) else {"": belief}
     if not makers or not all(map(callable, makers.values())):

@@ -50,6 +50,8 @@ def compare(
         it `differs`, by more than three such errors. `share_differing` is their share of the solved rows.
     """
     require_named_beliefs(beliefs, "compare", "{'closed form': fast, 'sampled': slow}")
+    if solve_kwargs.get("options", 1) != 1:
+        raise ValueError("compare takes one answer a row. Leave options out.")
     solve_kwargs["points"] = True
     target = solve_kwargs.get("target")
     if y is None and target is None:

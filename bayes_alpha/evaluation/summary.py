@@ -37,7 +37,7 @@ def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, clas
     of_defenders = np.einsum("bdga,dg->ba", (by_batch - by_kind[:, :, None]) ** 2, parts)
     of_defenders *= bool(trial.judges)  # a repeat's own defenders are in its scatter already
 
-    levels, in_class = trial.options["alpha"], np.eye(classes)[trial.labels]
+    levels, in_class = trial.levels, np.eye(classes)[trial.labels]
     by_class = (np.einsum("rbna,nc->bca", each, in_class) for each in (flipped, solved))
     counts = statuses.sum(axis=(0, 3))
     portions = ratio(counts, counts.sum(axis=1, keepdims=True))
@@ -56,4 +56,8 @@ def summarise(trial: Trial, runs: list[list[Outcome]], weights: np.ndarray, clas
         **{str(name): (dims, portions[:, i]) for i, name in enumerate(STATUSES)},
         "distance": (dims, [np.median(each, axis=0) if len(each) else levels * np.nan for each in distances]),
     }
-    return xr.Dataset(variables, {"alpha": levels})
+    summary, options = xr.Dataset(variables), trial.options.get("options", 1)
+    if options > 1:
+        summary = summary.coarsen(alpha=options).construct(alpha=("level", "option")).rename(level="alpha")
+        summary = summary.assign_coords(option=np.arange(options))
+    return summary.assign_coords(alpha=trial.options["alpha"])

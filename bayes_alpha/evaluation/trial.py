@@ -79,6 +79,11 @@ class Trial:
     options: dict[str, Any]
     by_row: dict[str, Any]
 
+    @property
+    def levels(self) -> np.ndarray:
+        """That of each answer for a row: each level, once for each option."""
+        return np.repeat(self.options["alpha"], self.options.get("options", 1))
+
     def run(self, seed: int) -> list[Outcome]:
         rng, source, data = np.random.default_rng(seed), self.sampling.population, self.sampling.data
         rows = self.sampling.surrogate(rng)
@@ -122,18 +127,20 @@ class Trial:
         return outcomes
 
     def _failed(self, error: ValueError) -> Outcome:
-        shape = len(self.labels), len(self.options["alpha"])
+        shape = len(self.labels), len(self.levels)
         flips = np.zeros((len(self.kinds), BATCHES, *shape), np.float32)
         return Outcome(
             flips, np.zeros((len(STATUSES), *shape), dtype=bool), np.empty((0, shape[1])), str(error)
         )
 
     def _judge(self, judges: list[list[Belief]], result: xr.Dataset, goal: Goal, used: np.ndarray) -> Outcome:
-        statuses = np.zeros((len(STATUSES), len(self.labels), result.sizes["alpha"]), dtype=bool)
-        statuses[:, used] = result["status"].values == STATUSES[:, None, None]
+        statuses = np.zeros((len(STATUSES), len(self.labels), len(self.levels)), dtype=bool)
+        statuses[:, used] = (
+            result["status"].values.reshape(len(used), len(self.levels)) == STATUSES[:, None, None]
+        )
         flips = np.zeros((len(judges), BATCHES, *statuses.shape[1:]), np.float32)
         for kind, batches in enumerate(judges if statuses[0].any() else ()):
             points = chosen_points(batches[0], result, statuses[0, used], goal)
             for batch, judge in enumerate(batches):
                 flips[kind, batch, statuses[0]] = judge.success(*points)[0]
-        return Outcome(flips, statuses, result["distance"].values)
+        return Outcome(flips, statuses, result["distance"].values.reshape(len(used), len(self.levels)))

@@ -1,6 +1,7 @@
 """Pictures of results. Each function takes an optional `ax`, and returns the axes."""
 
 from bayes_alpha.plots.budget import flip_curve
+from bayes_alpha.plots.choices import options
 from bayes_alpha.plots.evaluation import agreement, calibration, transfer_matrix
 from bayes_alpha.plots.intensity import intensity_by_regularization, intensity_curve, intensity_distribution
 from bayes_alpha.plots.paths import regularization_path
@@ -14,6 +15,7 @@ __all__ = [
     "intensity_by_regularization",
     "intensity_curve",
     "intensity_distribution",
+    "options",
     "regularization_path",
     "transfer_matrix",
 ]

@@ -21,10 +21,12 @@ SIGNATURES = {
 }
 
 
-def checked(result: object, maker: str) -> xr.Dataset:
-    """The Dataset that `maker` returned, with its levels in order even if one was selected from it."""
+def checked(result: object, maker: str, *, all_options: bool = False) -> xr.Dataset:
+    """The Dataset that `maker` returned, at its first option, with a dimension of levels in order."""
     if not isinstance(result, xr.Dataset) or SIGNATURES[maker] not in result:
         raise TypeError(f"This picture draws the Dataset that {maker} returns; pass that.")
+    if "option" in result.dims and not all_options:
+        result = result.isel(option=0, drop=True)
     for name in ("row", "alpha"):
         if name in result.coords and name not in result.dims:
             result = result.expand_dims(name)

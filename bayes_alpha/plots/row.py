@@ -77,7 +77,7 @@ def changes(
 
     lines = [(j, 0.0, f"{plain(old[j])} → {plain(new[j])}") for j in switched]
     for k in np.argsort(-abs(steps), kind="stable"):
-        lines.append((shifted[k], steps[k], _before_and_after(old[shifted[k]], new[shifted[k]])))
+        lines.append((shifted[k], steps[k], before_and_after(old[shifted[k]], new[shifted[k]])))
     _draw(ax, [(plain(layout.name(j)), step, text) for j, step, text in lines[:MOST_SHOWN]], len(switched))
     hidden = f" ({len(lines) - MOST_SHOWN:,} more not shown)" if len(lines) > MOST_SHOWN else ""
     ax.set_xlabel(f"Change, in {'standard deviations' if standardised else 'raw units'}{hidden}")
@@ -89,7 +89,7 @@ def _differ(old: Any, new: Any) -> bool:
     return bool(old != new) and str(old) != str(new)
 
 
-def _before_and_after(old: float, new: float) -> str:
+def before_and_after(old: float, new: float) -> str:
     """Both values, with enough digits to tell them apart."""
     digits = int(np.clip(2 + np.log10(max(abs(old), abs(new)) / abs(new - old)), 3, 15))
     return " → ".join(

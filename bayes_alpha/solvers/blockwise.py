@@ -10,8 +10,10 @@ from bayes_alpha._util.memory import require_memory
 from bayes_alpha._util.progress import tracked_if_long
 from bayes_alpha.beliefs.structure import likeliest, parts_of
 from bayes_alpha.solvers.candidates import Candidates
-from bayes_alpha.solvers.methods import Method, answer
+from bayes_alpha.solvers.methods import method_for
+from bayes_alpha.solvers.options import with_options
 from bayes_alpha.solvers.request import Request, RowBlock
+from bayes_alpha.solvers.required import full_answer
 from bayes_alpha.solvers.result import statuses
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.rows import Rows
@@ -34,25 +36,28 @@ def require_room(rows: Rows, levels: int, direction: str, *, points: bool) -> No
     else:
         cell = point_dtype(rows.values).itemsize
     remedy = "Pass points=False, or solve fewer rows at a time." if points else "Solve fewer rows at a time."
-    size = n * levels * (p * cell * points + RESULT_CELL)
+    size = n * (levels * RESULT_CELL + (levels + 1) * p * cell * points)
     require_memory(size, f"The result for {n:,} rows at {levels} levels", remedy)
 
 
 def solve_blocks(
-    method: Method,
     request: Request,
     values: Matrix,
     goal: Goal | None,
     steps: Matrix,
     unsupported: np.ndarray,
+    options: int,
     *,
+    points: bool,
     progressbar: bool,
 ) -> dict[str, Any]:
     """The result's variables, with bounded working memory.
 
     `steps` is the user's own δ₀, or None. At the levels that are `unsupported` (A,), no step is offered.
     """
-    (n, p), k, levels = values.shape, request.belief.schema.width, len(request.alpha)
+    (n, p), k, levels = values.shape, request.belief.schema.width, len(request.alpha) * options
+    method, unsupported = method_for(request), np.repeat(unsupported, options)
+    shape = (len(request.alpha), options) if options > 1 else (levels,)
     elements = BLOCK_ELEMENTS // (2 * levels)
     if method.name == "closed form":
         elements = max(IN_CACHE, min(FEWEST_ROWS * k, BLOCK_ELEMENTS))
@@ -65,12 +70,19 @@ def solve_blocks(
         block = _row_block(
             request, values[rows], goal and goal.take(rows), None if steps is None else steps[rows]
         )
-        found = answer(method, request, block) if n else _nothing(request)
+        if not n:
+            found = _nothing(request, levels)
+        else:
+            found = with_options(request, block, options) if options > 1 else full_answer(request, block)
         if unsupported.any():
             withdrawn = unsupported & (found.distance > 0)
             found.distance[withdrawn], found.proven[withdrawn] = np.inf, False
-        variables = _variables(request, values[rows], block, found)
-        if request.points and sparse.issparse(values):
+        variables = _variables(request, values[rows], block, found, points=points)
+        if options > 1:
+            variables = {
+                name: own.reshape(len(own), *shape, *own.shape[2:]) for name, own in variables.items()
+            }
+        if points and sparse.issparse(values):
             flat = variables.pop("x_adv").reshape(-1, p)
             flat[np.isnan(flat[:, 0]), 1:] = 0  # one NaN marks an unreachable point
             stored.append(sparse.csr_array(flat))
@@ -87,7 +99,10 @@ def solve_blocks(
     if stored:
         from bayes_alpha.solvers.sparse_points import sparse_points  # loads Numba
 
-        out["x_adv"] = sparse_points(stored, (n, levels, p))
+        out["x_adv"] = sparse_points(stored, (n, *shape, p))
+        out["x"] = sparse_points([values.astype(point_dtype(values))], (n, p))
+    elif points:
+        out["x"] = values.astype(point_dtype(values))
     return out
 
 
@@ -95,21 +110,24 @@ def _row_block(request: Request, values: Matrix, goal: Goal | None, steps: Matri
     schema = request.belief.schema
     encoded = schema.encode(values)
     if goal is None:
-        goal = Goal(likeliest(request.belief, encoded) if values.shape[0] else np.arange(0), targeted=False)
+        decider = request.belief if request.with_required is None else request.with_required.components[1]
+        goal = Goal(likeliest(decider, encoded) if values.shape[0] else np.arange(0), targeted=False)
     if steps is not None:
         steps = np.pad(dense(steps).astype(float, copy=False), [(0, 0), (0, schema.width - schema.size)])
     return RowBlock(encoded, goal, schema.missing_cells(values), steps)
 
 
-def _nothing(request: Request) -> Candidates:
+def _nothing(request: Request, levels: int) -> Candidates:
     """The answers for no rows."""
-    none = np.empty((0, len(request.alpha)))
+    none = np.empty((0, levels))
     sizes = request.belief.schema.width, len(parts_of(request.belief))
     points, parts = (np.empty((*none.shape, size)) for size in sizes)
     return Candidates(points, none, none, none.astype(bool), none, none, parts)
 
 
-def _variables(request: Request, values: Matrix, block: RowBlock, found: Candidates) -> dict[str, Any]:
+def _variables(
+    request: Request, values: Matrix, block: RowBlock, found: Candidates, *, points: bool
+) -> dict[str, Any]:
     missed, moved = np.isinf(found.distance), found.distance > 0
     if request.feasible.switches:
         moved |= (found.points != block.X[:, None]).any(axis=2)  # a switch may be free
@@ -124,7 +142,7 @@ def _variables(request: Request, values: Matrix, block: RowBlock, found: Candida
     }
     if parts_of(request.belief):
         variables["part_probability"] = np.where(missed[..., None], np.nan, found.parts)
-    if request.points:
+    if points:
         variables["x_adv"] = _decoded(request, values, found.points, missed)
     return variables
 

@@ -21,10 +21,13 @@ def propose(request: Request, block: RowBlock) -> Candidates:
     rest = replace(feasible, switches=tuple(each for each in feasible.switches if each not in given))
     inside = replace(request, feasible=rest)
     found = _each_category(inside, block)
+    if given and feasible.max_changes is not None:
+        inside = replace(request, feasible=replace(rest, max_changes=feasible.max_changes - 1))
     for switch in given:
         found.proven[found.distance > switch.cost] = False
         for column in switch.columns.tolist():
-            at = np.flatnonzero((found.distance > switch.cost).any(axis=1) & (block.X[:, column] == 0))
+            is_free = (block.X[:, column] == 0) & (block.missing is None or ~block.missing[:, column])
+            at = np.flatnonzero((found.distance > switch.cost).any(axis=1) & is_free)
             if not len(at):
                 continue
             moved = block.take(at)

@@ -1,14 +1,23 @@
 """What the user allows, by name, and the same as arrays over the encoded columns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayes_alpha._util.arguments import is_number, listing, read_numbers
-from bayes_alpha.solvers.feasible import FeasibleSet, Switch
+from bayes_alpha._util.arguments import is_number, read_numbers, require_count
+from bayes_alpha.solvers.category_rules import switches
+from bayes_alpha.solvers.feasible import FeasibleSet
+from bayes_alpha.solvers.number_rules import (
+    feature_mask,
+    intervals,
+    inward,
+    require_numeric,
+    steps,
+    within_data,
+)
 from bayes_alpha.tables.rows import Rows
 from bayes_alpha.tables.schema import Schema, standard_deviations
 
@@ -25,10 +34,17 @@ class Constraints:
     ----------
     frozen : features
         These come back bit for bit.
-    bounds : (low, high), or a mapping from feature to (low, high)
-        One pair applies to every numeric feature. `None` leaves a side open.
+    bounds : (low, high) or "data", or a mapping from feature to either
+        One applies to every numeric feature. `None` leaves a side open. With "data" a number stays in its
+        range in the training table, or no further out than it is.
+    change : (least, most), or a mapping from feature to such
+        Bounds on the change, so that they follow each row.
+    step : float, or a mapping from feature to float
+        The change is a multiple of this.
+    max_changes : int
+        At most this many features change.
     increasing, decreasing : features
-        These may move one way only.
+        These may move one way only. For an ordered Categorical, `switch_cost` is then for each level passed.
     integer : features, or False
         These stay whole. For the optimal direction so do the training table's columns of an integer
         dtype, unless this is `False`.
@@ -36,16 +52,22 @@ class Constraints:
         The price of changing a categorical or boolean feature; it counts as one more coordinate of that size
         inside the norm. A categorical feature without a price stays as it is. A group of dummies goes by
         its prefix, or by any of its columns.
+    categories : mapping from feature to categories
+        Those that it may switch to. By default it is any that does not mean "missing", as "?" does.
     budget : float
         The greatest distance.
     """
 
     frozen: Any = None
     bounds: Any = None
+    change: Any = None
+    step: Any = None
+    max_changes: int | None = None
     increasing: Any = None
     decreasing: Any = None
     integer: Any = None
     switch_cost: Any = None
+    categories: Any = None
     budget: float | None = None
 
 
@@ -62,34 +84,54 @@ def feasible_set(
     if not (is_number(budget) and budget >= 0):
         raise ValueError(f"budget must be a distance of zero or more, not {given.budget!r}.")
 
-    frozen, (units, constant) = _mask(schema, given.frozen, "frozen"), _scale(schema, rows, scale)
-    movable = schema.is_number & ~(frozen | constant)
-    lower, upper = _bounds(schema, given.bounds)
+    if not optimal and (given.step is not None or given.max_changes is not None):
+        raise ValueError(
+            "step and max_changes shape the step, which a fixed direction cannot. Leave direction out."
+        )
+    if given.max_changes is not None:
+        require_count(None if given.max_changes is True else given.max_changes, "max_changes", 1)
+
+    frozen, integer, *ways = (
+        feature_mask(schema, getattr(given, name), name)
+        for name in ("frozen", "integer", "increasing", "decreasing")
+    )
+    require_numeric(schema, np.flatnonzero(integer), "integer")
+    units, constant = _scale(schema, rows, scale)
+    movable, (lower, upper) = (
+        schema.is_number & ~(frozen | constant),
+        intervals(schema, given.bounds, "bounds"),
+    )
     for dtype, columns in rows.layout.narrow_floats:
         lower[columns], upper[columns] = (
-            _inward(lower[columns], dtype, np.inf),
-            _inward(upper[columns], dtype, -np.inf),
+            inward(lower[columns], dtype, np.inf),
+            inward(upper[columns], dtype, -np.inf),
         )
-    whole, domain = _trained_on(schema, rows, movable, by_dtype=optimal and given.integer is not False)
+    in_range, by_dtype = within_data(schema, given.bounds), optimal and given.integer is not False
+    whole, domain = _trained_on(schema, rows, movable, in_range, by_dtype=by_dtype)
+    step = steps(schema, given.step, whole := whole | (integer & schema.is_number))
+    allowed = switches(schema, rows.layout, given.switch_cost, given.categories, frozen, np.array(ways))
     return FeasibleSet(
         norm=float(norm),
         scale=units,
         movable=movable,
         lower=lower,
         upper=upper,
-        increasing=_mask(schema, given.increasing, "increasing", schema.dummy_columns),
-        decreasing=_mask(schema, given.decreasing, "decreasing", schema.dummy_columns),
-        integer=whole | (_mask(schema, given.integer, "integer", ()) & schema.is_number),
-        switches=_switches(schema, given.switch_cost, frozen) if optimal else (),
+        increasing=ways[0] & schema.is_number,
+        decreasing=ways[1] & schema.is_number,
+        integer=whole if step is None else whole & (step == 0),
+        switches=allowed if optimal else (),
         budget=float(budget),
         domain=domain,
+        change=None if given.change is None else intervals(schema, given.change, "change"),
+        step=step,
+        max_changes=given.max_changes,
     )
 
 
 def _trained_on(
-    schema: Schema, rows: Rows, movable: np.ndarray, *, by_dtype: bool
+    schema: Schema, rows: Rows, movable: np.ndarray, in_range: np.ndarray, *, by_dtype: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The columns that are whole by their dtype, and the domain that the dtypes and the model leave.
+    """The columns that are whole by their dtype, and the domain that dtypes, model and data leave.
 
     The dtypes are those of the training table, and those of the rows only for a belief that has none.
     """
@@ -97,6 +139,8 @@ def _trained_on(
     limits: list[tuple[np.ndarray, Any, Any]] = []
     if schema.domain is not None:
         limits.append((np.arange(schema.size), schema.domain[0], schema.domain[1]))
+    if len(in_range) and schema.extent is not None:
+        limits.append((in_range, schema.extent[0, in_range], schema.extent[1, in_range]))
     for dtype, columns in (
         (schema.layout if schema.has_table else rows.layout).number_types if by_dtype else ()
     ):
@@ -111,68 +155,6 @@ def _trained_on(
     for columns, low, high in limits:
         domain[:, columns] = np.maximum(domain[0, columns], low), np.minimum(domain[1, columns], high)
     return whole, domain
-
-
-def _mask(schema: Schema, features: Any, argument: str, refused: Collection[int] | None = None) -> np.ndarray:
-    """Unless `refused` is None, the features must be numbers, and none of those."""
-    if features is True:
-        return schema.is_number.copy()
-    mask = np.zeros(schema.width, dtype=bool)
-    if features is not None and features is not False:
-        positions = schema.positions(features, argument)
-        mask[positions if refused is None else _numeric(schema, positions, argument, refused)] = True
-    return mask
-
-
-def _numeric(schema: Schema, positions: list[int], argument: str, refused: Collection[int] = ()) -> list[int]:
-    if wrong := [schema.layout.name(j) for j in positions if j in schema.categories or j in refused]:
-        raise ValueError(
-            f"{argument} applies to numbers, but {listing(wrong)} is categorical. Use switch_cost or frozen."
-        )
-    return positions
-
-
-def _bounds(schema: Schema, bounds: Any) -> tuple[np.ndarray, np.ndarray]:
-    lower, upper = np.full(schema.width, -np.inf), np.full(schema.width, np.inf)
-    if bounds is None:
-        return lower, upper
-    entries: Any = [(slice(schema.size), bounds)]
-    if isinstance(bounds, Mapping | pd.Series):
-        bounds = dict(bounds)
-        entries = zip(
-            _numeric(schema, schema.positions(bounds, "bounds"), "bounds"), bounds.values(), strict=True
-        )
-    for place, pair in entries:
-        try:
-            low, high = pair
-            lower[place], upper[place] = -np.inf if low is None else low, np.inf if high is None else high
-        except (TypeError, ValueError):
-            raise ValueError(
-                f"bounds must be (low, high), or a mapping from features to such pairs; got {pair!r}."
-            ) from None
-    if isinstance(bounds, dict):  # a dummy is 0 or 1, and bounds may only repeat that
-        _numeric(
-            schema,
-            [j for j in schema.dummy_columns if lower[j] > 0 or upper[j] < 1],
-            "bounds",
-            schema.dummy_columns,
-        )
-    lower[~schema.is_number], upper[~schema.is_number] = -np.inf, np.inf
-    if (wrong := ~(lower <= upper) | (lower == np.inf) | (upper == -np.inf)).any():
-        j = int(wrong.argmax())
-        raise ValueError(
-            f"The bounds of {schema.layout.name(j)!r}, ({lower[j]}, {upper[j]}), hold no value. "
-            "Give (low, high)."
-        )
-    return lower, upper
-
-
-def _inward(bounds: np.ndarray, dtype: np.dtype, inside: float) -> np.ndarray:
-    """The nearest bounds that a narrow float can hold, so that casting a point keeps it within them."""
-    with np.errstate(over="ignore"):
-        cast = bounds.astype(dtype)
-    outside = cast < bounds if inside > 0 else cast > bounds
-    return np.where(outside, np.nextafter(cast, dtype.type(inside)), cast)
 
 
 def _scale(schema: Schema, rows: Rows, scale: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -208,43 +190,3 @@ def _scale(schema: Schema, rows: Rows, scale: Any) -> tuple[np.ndarray, np.ndarr
             f"The scale of {schema.layout.name(j)!r} is {units[j]}. Make it positive, or freeze the feature."
         )
     return units, constant
-
-
-def _switches(schema: Schema, cost: Any, frozen: np.ndarray) -> tuple[Switch, ...]:
-    if cost is None:
-        return ()
-    # Each feature that can switch: all its indicators, those that it may switch to, and its raw columns.
-    options = {
-        j: (schema.indicators[j], schema.indicators[j][: len(known)], [j])
-        for j, known in schema.categories.items()
-    }
-    first = {j: j for j in options}
-    for group in schema.dummies:
-        baseline = [schema.baselines[group.columns]] if group.has_baseline else []
-        options[group.columns[0]] = (
-            np.array([*group.columns, *baseline]),
-            np.array([*group.seen, *baseline]),
-            list(group.columns),
-        )
-        first |= dict.fromkeys(group.columns, group.columns[0])
-    prices = dict.fromkeys(options, cost)
-    if isinstance(cost, Mapping | pd.Series):
-        cost = dict(cost)
-        prices = {
-            first.get(j, j): price
-            for j, price in zip(schema.positions(cost, "switch_cost"), cost.values(), strict=True)
-        }
-    switches = []
-    for j, price in prices.items():
-        if j not in options:
-            raise ValueError(
-                f"switch_cost names {schema.layout.name(j)!r}, which is numeric. Use scale to price it."
-            )
-        if not (is_number(price) and price >= 0):
-            raise ValueError(
-                f"The switch_cost of {schema.layout.name(j)!r} is {price!r}. Make it a number, zero or more."
-            )
-        owned, destinations, columns = options[j]
-        if len(destinations) and np.isfinite(price) and not frozen[columns].any():
-            switches.append(Switch(destinations, owned, float(price)))
-    return tuple(switches)

@@ -1,9 +1,12 @@
 """The points that a row may move to, and what it costs to get there."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+SNAP = 1e-9  # of a step, so that three steps of 0.1 reach a bound that is 0.3 away
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +21,23 @@ class Switch:
         All its indicator columns. A row may start in one that is not a destination.
     cost : float
         A switch counts as one more coordinate, of this size, inside the norm.
+    ranks : array, optional
+        For an ordered feature, one for each of `owned`. It may only rise, and pays `cost` for each rank.
     """
 
     columns: np.ndarray
     owned: np.ndarray
     cost: float
+    ranks: np.ndarray | None = None
+
+    def price(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Of going from each row to its point, (n,); infinite against the order, or from outside it."""
+        old, new = X[:, self.owned], points[:, self.owned]
+        made = (old != new).any(axis=1)
+        if self.ranks is None:
+            return self.cost * made
+        passed = self.ranks[new.argmax(axis=1)] - self.ranks[old.argmax(axis=1)]
+        return np.where(passed > 0, self.cost * passed, np.where(made, np.inf, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +59,12 @@ class FeasibleSet:
         The greatest distance.
     domain : (2, k) array, optional
         The least and greatest values that a dtype or a model can take. A row outside them may stay there.
+    change : (2, k) array, optional
+        Bounds on δ.
+    step : (k,) array, optional
+        δ is a multiple of this where it is not zero. Such a column is not `integer`.
+    max_changes : int, optional
+        Of features, with a switch as one.
     """
 
     norm: float
@@ -57,6 +78,9 @@ class FeasibleSet:
     switches: tuple[Switch, ...] = ()
     budget: float = np.inf
     domain: np.ndarray | None = None
+    change: np.ndarray | None = None
+    step: np.ndarray | None = None
+    max_changes: int | None = None
 
     @property
     def safe_budget(self) -> float:
@@ -67,19 +91,28 @@ class FeasibleSet:
     def is_discrete(self) -> bool:
         return bool(self.switches) or bool(self.whole.any())
 
+    @property
+    def has_form(self) -> bool:
+        """Whether a step must have a form that only a search over single moves can give it."""
+        is_ordered = any(switch.ranks is not None for switch in self.switches)
+        return is_ordered or self.step is not None or self.max_changes is not None
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """For each column, the first one of its feature, (k,)."""
+        first = np.arange(len(self.scale))
+        for switch in self.switches:
+            first[switch.owned] = switch.owned[0]
+        return first
+
     @cached_property
     def key(self) -> tuple:
         """Equal for equal sets."""
         masks = self.movable, self.increasing, self.decreasing, self.integer
-        arrays = (
-            self.scale,
-            self.lower,
-            self.upper,
-            *masks,
-            np.empty(0) if self.domain is None else self.domain,
-        )
-        switches = tuple((each.columns.tobytes(), each.owned.tobytes(), each.cost) for each in self.switches)
-        return (self.norm, self.budget, switches, *(array.tobytes() for array in arrays))
+        arrays = [self.scale, self.lower, self.upper, *masks, self.domain, self.change, self.step]
+        arrays += [array for each in self.switches for array in (each.columns, each.owned, each.ranks)]
+        numbers = self.norm, self.budget, self.max_changes, *(each.cost for each in self.switches)
+        return (*numbers, *(None if array is None else array.tobytes() for array in arrays))
 
     @cached_property
     def indicators(self) -> np.ndarray:
@@ -98,7 +131,7 @@ class FeasibleSet:
     def limited(self) -> bool:
         """Whether any column has a bound, a direction or a lattice."""
         bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
-        return self.domain is not None or bool(
+        return any(each is not None for each in (self.domain, self.change, self.step)) or bool(
             (bounded | self.increasing | self.decreasing | self.integer).any()
         )
 
@@ -109,15 +142,25 @@ class FeasibleSet:
         """
         low = np.where(self.increasing | ~self.movable, np.maximum(X, self.lower), self.lower)
         high = np.where(self.decreasing | ~self.movable, np.minimum(X, self.upper), self.upper)
+        if self.change is not None:
+            low, high = np.maximum(low, X + self.change[0]), np.minimum(high, X + self.change[1])
         if self.domain is not None:  # the user's own bounds come first
             low = np.maximum(low, np.minimum(np.minimum(self.domain[0], X), high))
             high = np.minimum(high, np.maximum(np.maximum(self.domain[1], X), low))
         np.ceil(low, out=low, where=self.integer)
         np.floor(high, out=high, where=self.integer)
+        if self.step is not None:
+            low = np.maximum(self._on_steps(X, low, lambda count: np.ceil(count - SNAP)), low)
+            high = np.minimum(self._on_steps(X, high, lambda count: np.floor(count + SNAP)), high)
         exempt = self.indicators if missing is None else self.indicators | missing
         np.copyto(low, X, where=exempt)
         np.copyto(high, X, where=exempt)
         return low, high
+
+    def _on_steps(self, X: np.ndarray, points: np.ndarray, rounded: Callable) -> np.ndarray:
+        assert self.step is not None
+        step = np.where(self.step > 0, self.step, 1.0)
+        return np.where(self.step > 0, X + step * rounded((points - X) / step), points)
 
     def release(self, low: np.ndarray, high: np.ndarray, missing: np.ndarray | None) -> None:
         """Open the box, in place, to [0, 1] for the indicators of each switch that has no missing cell."""
@@ -126,19 +169,41 @@ class FeasibleSet:
             cells = np.ix_(free, switch.owned)
             low[cells], high[cells] = 0.0, 1.0
 
-    def nearest(self, points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """The nearest points, (n, k), that are inside the box and whole in the integer columns."""
-        nearest = np.clip(np.where(self.whole, np.rint(points), points), low, high)
+    def nearest(
+        self, points: np.ndarray, low: np.ndarray, high: np.ndarray, X: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The nearest points (n, k) in the box, whole where they must be, and whole steps from any `X`."""
+        nearest = np.where(self.whole, np.rint(points), points)
+        if X is not None and self.step is not None:
+            nearest = self._on_steps(X, nearest, np.rint)
+        nearest = np.clip(nearest, low, high)
         return np.where(nearest == points, points, nearest)  # keeps the sign of a zero
 
-    def distance(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """‖(δ / scale, the costs of the switches made)‖, (n,)."""
-        steps = (points - X) / self.scale
+    def costs(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """|δ| / scale, with the price of a switch in its first column, (n, k)."""
+        costs = np.abs(points - X) / self.scale
         for switch in self.switches:
-            made = steps[:, switch.owned].any(axis=1)
-            steps[:, switch.owned] = 0.0
-            steps[:, switch.owned[0]] = switch.cost * made
-        return length(steps, self.norm)
+            costs[:, switch.owned] = 0.0
+            costs[:, switch.owned[0]] = switch.price(X, points)
+        return costs
+
+    def distance(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The norm of the `costs`, (n,)."""
+        return length(self.costs(X, points) if self.switches else (points - X) / self.scale, self.norm)
+
+    def changed(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Which features differ, each in its first column, (n, k)."""
+        changed = points != X
+        for switch in self.switches:
+            changed[:, switch.owned] = changed[:, switch.owned].any(axis=1, keepdims=True)
+        return changed & (self.features == np.arange(len(self.scale)))
+
+    def permits(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Whether each step has few enough changes, and none against an order, (n,)."""
+        if not self.has_form:
+            return np.ones(len(X), dtype=bool)
+        most = np.inf if self.max_changes is None else self.max_changes
+        return (self.changed(X, points).sum(axis=1) <= most) & np.isfinite(self.distance(X, points))
 
     def remaining(self, budget: np.ndarray, spent: np.ndarray) -> np.ndarray:
         """What is left of a budget for the other columns once some have moved a distance `spent`, (n,)."""

@@ -63,8 +63,9 @@ def solve_lazily(
         else da.from_array(like.values)
         for name, like in form.data_vars.items()
     }
+    notes = form["x"].attrs["switches"] if "x" in form else ""
     return dataset(
-        variables, replace(none, index=index), options["alpha"], list(parts_of(belief)), form.attrs
+        variables, replace(none, index=index), options["alpha"], list(parts_of(belief)), form.attrs, notes
     )
 
 

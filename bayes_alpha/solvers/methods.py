@@ -12,7 +12,7 @@ from bayes_alpha.beliefs.structure import draws_of, gaussian_of
 from bayes_alpha.solvers.candidates import Candidates, better, take
 from bayes_alpha.solvers.guides import guide_for
 from bayes_alpha.solvers.request import Request, RowBlock
-from bayes_alpha.solvers.search.moves.parts import has_moves
+from bayes_alpha.solvers.search.moves.parts import uses_moves
 from bayes_alpha.solvers.verify import verify
 
 
@@ -52,9 +52,12 @@ METHODS = (
     ),
     Method("breakpoints", lambda r: _is_straight_ray(r) and _is_draws(r), _in("ray.along", "by_breakpoints")),
     Method("scan", lambda r: not r.is_optimal, _in("ray.scan", "propose")),
+    Method(
+        "move search", lambda r: uses_moves(r.belief, r.feasible), _in("search.moves.propose", "propose"), 128
+    ),
+    Method("grid search", lambda r: r.feasible.has_form, _in("search.grid", "propose"), 16),
     Method("cone program", lambda r: _is_gaussian(r) and not r.feasible.is_discrete, _in("cone", "propose")),
     Method("branch and bound", _is_gaussian, _in("cone", "propose")),
-    Method("move search", lambda r: has_moves(r.belief), _in("search.moves.propose", "propose"), 128),
     Method("newton", _in("search.newton", "applies"), _in("search.newton", "propose")),
     Method("gaussian path", _in("search.propose", "has_gaussian_path"), _in("search.propose", "propose")),
     Method("local search", lambda r: guide_for(r.belief).is_opaque, _in("search.propose", "propose"), 32),

@@ -17,7 +17,7 @@ from bayes_alpha.solvers.gaussian.reduced import DENSE_LIMIT
 from bayes_alpha.solvers.judging import highest_level
 from bayes_alpha.solvers.methods import answer, method_for
 from bayes_alpha.solvers.request import Request, RowBlock
-from bayes_alpha.solvers.search.moves.parts import has_moves
+from bayes_alpha.solvers.search.moves.parts import uses_moves
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.layout import Layout
 
@@ -45,7 +45,9 @@ class Settings(NamedTuple):
 def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
     """The z at which to ask the belief: at least Φ⁻¹(α), and infinite if the data cannot support α."""
     asked = float(ndtri(alpha))
-    if replay.trusts_euclidean and (settings.feasible.norm == 2 or settings.direction == "projection"):
+    is_sparse = settings.feasible.norm == 1 or settings.feasible.max_changes is not None
+    is_euclidean = settings.feasible.norm == 2 and not is_sparse
+    if replay.trusts_euclidean and (is_euclidean or settings.direction == "projection"):
         return asked
     # A budget changes no step, and would only leave fewer probes to count.
     settings = settings._replace(feasible=replace(settings.feasible, budget=np.inf))
@@ -54,7 +56,7 @@ def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
         return asked + USUAL_EXCESS if np.isnan(needed) else max(needed + HARDER, asked)
     if replay.carries_over:
         return _needed(replay, settings, asked, STEPS)
-    steps = STEPS if settings.feasible.norm == 1 else ROUGH_STEPS  # the choice of one feature can cost more
+    steps = STEPS if is_sparse else ROUGH_STEPS  # the choice of one feature can cost more
     return asked + CARRIED * min(_needed(replay, settings, asked, steps + 1) - asked, GRID * steps)
 
 
@@ -128,7 +130,7 @@ def _quick(feasible: FeasibleSet, belief: Belief) -> FeasibleSet:
     Among thousands of columns a sparse step keeps to the strongest, and any other is Euclidean and unbounded.
     """
     none, moments = np.zeros_like(feasible.integer), gaussian_of(belief)
-    if has_moves(belief):
+    if feasible.has_form or uses_moves(belief, feasible):
         return feasible
     if feasible.movable.sum() <= DENSE_LIMIT or moments is None:
         return replace(feasible, integer=none)

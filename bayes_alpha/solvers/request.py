@@ -27,6 +27,8 @@ class Request:
         Whether they are returned at all.
     is_replay : bool
         Whether only the rate of flips is wanted, for which a search need not spend long.
+    with_required : Belief, optional
+        An even mixture of the belief and a model whose decision every answer must change too.
     """
 
     belief: Belief
@@ -36,6 +38,7 @@ class Request:
     layout: Layout
     points: bool
     is_replay: bool = False
+    with_required: Any = None
 
     @property
     def is_optimal(self) -> bool:

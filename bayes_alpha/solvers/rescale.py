@@ -25,7 +25,7 @@ def step_path(
     if not (feasible.limited or feasible.switches):
         return lambda at, t: np.where(steps[at] == 0, X[at], X[at] + t[:, None] * steps[at])
     low, high = (np.where(feasible.indicators, points, side) for side in feasible.box(X, block.missing))
-    return lambda at, t: feasible.nearest(X[at] + t[:, None] * steps[at], low[at], high[at])
+    return lambda at, t: feasible.nearest(X[at] + t[:, None] * steps[at], low[at], high[at], X[at])
 
 
 def rescale_to_level(

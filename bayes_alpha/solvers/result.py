@@ -19,6 +19,8 @@ DIMENSIONS = {
     "x_adv": ("row", "alpha", "feature"),
     "part_probability": ("row", "alpha", "part"),
     "nominal_alpha": ("alpha",),
+    "x": ("row", "feature"),
+    "scale": ("feature",),
 }
 
 
@@ -27,24 +29,37 @@ def statuses(distance: np.ndarray, moved: np.ndarray) -> np.ndarray:
 
 
 def dataset(
-    variables: dict[str, Any], table: Rows, alpha: np.ndarray, parts: list[str], attrs: dict[str, Any]
+    variables: dict[str, Any],
+    table: Rows,
+    alpha: np.ndarray,
+    parts: list[str],
+    attrs: dict[str, Any],
+    switches: str,
 ) -> xr.Dataset:
-    """Label the variables. `x_adv` carries the table's layout, so that it can be read on its own."""
+    """Label the variables. `x_adv` carries the table's layout, so that it can be read on its own.
+
+    `x` carries the notes on the `switches` that `changes` reads.
+    """
     layout, rows = table.layout, row_coordinates(table.index, variables["distance"].shape[0])
     if "x_adv" in variables:
         rows |= {f"{EXACT}{j}": ("row", column, {}) for j, column in table.exact.items()}
     axes = [_axis(*rows.pop("row")), *_shared_axes(layout, tuple(alpha.tolist()), tuple(parts))]
+    if has_options := variables["distance"].ndim == 3:
+        axes.append(_axis("option", np.arange(variables["distance"].shape[2])))
+
+    def dims(name: str) -> tuple[str, ...]:
+        own = DIMENSIONS.get(name, ("row", "alpha"))
+        return (*own[:2], "option", *own[2:]) if has_options and own[:2] == ("row", "alpha") else own
+
     coords = {name: variable.copy(deep=False) for name, variable, _ in axes}
     coords |= {name: xr.Variable(*description) for name, description in rows.items()}
-    labelled = {
-        name: xr.Variable(DIMENSIONS.get(name, ("row", "alpha")), data, fastpath=True)
-        for name, data in variables.items()
-    }
+    labelled = {name: xr.Variable(dims(name), data, fastpath=True) for name, data in variables.items()}
     if "x_adv" in labelled:
         labelled["x_adv"].attrs["schema"] = layout.json
+        labelled["x"].attrs["switches"] = switches
         if hasattr(variables["x_adv"], "nnz"):  # netCDF holds the zeros, and `to_frame` drops them again
             labelled["x_adv"].attrs["sparse"] = 1
-            labelled["x_adv"].encoding["zlib"] = True
+            labelled["x_adv"].encoding["zlib"] = labelled["x"].encoding["zlib"] = True
     # The public constructor aligns and merges what is aligned already, which costs as much as solving a row.
     indexes: dict[Any, xr.Index] = {name: index for name, _, index in axes}
     return xr.Dataset._construct_direct({**labelled, **coords}, set(coords), attrs=attrs, indexes=indexes)
@@ -75,27 +90,41 @@ def at_level(result: xr.Dataset, alpha: float | None) -> xr.Dataset:
     return result.isel(alpha=matches[0]) if "alpha" in result.dims else result
 
 
-def to_frame(result: xr.Dataset, alpha: float | None = None) -> Any:
+def to_frame(result: xr.Dataset, alpha: float | None = None, option: int = 0) -> Any:
     """The points at one level, in the user's own columns, dtypes and categories, ready for `predict`.
 
-    Unreachable rows have no point and are left out; the index says which rows remain. An integer column that
-    a fixed direction has moved off the whole numbers comes back as floats.
+    Unreachable rows have no point and are left out, as are those without this `option`; the index says which
+    rows remain. An integer column that a fixed direction has moved off the whole numbers comes back as
+    floats.
 
     Returns
     -------
     pandas.DataFrame; a Polars DataFrame for Polars input; a SciPy CSR array for sparse input
         The last two have no index. Their rows are those whose `status` is not "unreachable", in order.
     """
-    return as_given(points_table(result, alpha))
+    return as_given(points_table(result, alpha, option))
 
 
-def points_table(result: xr.Dataset, alpha: float | None) -> Any:
-    """`to_frame`, but with pandas for Polars too."""
+def require_points(result: Any, caller: str) -> None:
     if not isinstance(result, xr.Dataset):
-        raise TypeError(f"to_frame takes the result of ba.solve, not {type(result).__name__}.")
+        raise TypeError(f"{caller} takes the result of ba.solve, not {type(result).__name__}.")
     if "x_adv" not in result:
         raise ValueError("This result has no points. Solve with points=True.")
-    level = at_level(result, alpha)
+
+
+def at_option(result: xr.Dataset, option: int) -> xr.Dataset:
+    known = np.atleast_1d(result["option"].values).tolist() if "option" in result.dims else [0]
+    if option not in known:
+        raise ValueError(
+            f"option must be one of the result's, {listing(known)}; got {option!r}. Solve with more options."
+        )
+    return result.sel(option=option, drop=True) if "option" in result.dims else result
+
+
+def points_table(result: xr.Dataset, alpha: float | None, option: int = 0) -> Any:
+    """`to_frame`, but with pandas for Polars too."""
+    require_points(result, "to_frame")
+    level = at_option(at_level(result, alpha), option)
     kept = np.flatnonzero(np.atleast_1d(level["status"].values) != "unreachable")
     index = row_index(level)[kept]
     layout, values = Layout.from_json(level["x_adv"].attrs["schema"]), point_values(level["x_adv"])[kept]

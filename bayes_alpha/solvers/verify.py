@@ -1,6 +1,6 @@
 """The one final check, which every answer passes.
 
-After it, a finite distance means that the very point that the user gets is within the budget and reaches its
+After it, a finite distance means that the very point that the user gets keeps the rules and reaches its
 level, and that no higher level of the same row has a shorter answer.
 """
 
@@ -30,6 +30,11 @@ def verify(request: Request, block: RowBlock, proposed: Candidates) -> Candidate
         proposed = _evaluated(request, block, proposed)
     if (short := (proposed.attained < request.alpha - LAST_DIGIT) & np.isfinite(proposed.distance)).any():
         proposed.distance[short], proposed.proven[short] = np.inf, False
+    for level in range(len(request.alpha) if request.feasible.has_form else 0):
+        broken = ~request.feasible.permits(block.X, proposed.points[:, level]) & np.isfinite(
+            proposed.distance[:, level]
+        )
+        proposed.distance[broken, level], proposed.proven[broken, level] = np.inf, False
     for higher, lower in pairwise(np.argsort(-request.alpha).tolist()):
         if (rows := proposed.distance[:, higher] < proposed.distance[:, lower]).any():
             proposed.put((rows, lower), take(proposed, (rows, higher))._replace(proven=None))
@@ -76,7 +81,7 @@ def _evaluated(request: Request, block: RowBlock, proposed: Candidates) -> Candi
         mcse=np.zeros(proposed.distance.shape) if proposed.mcse is None else proposed.mcse,
         parts=np.full((*proposed.distance.shape, len(final) - 2), np.nan),
     )
-    intensity = proposed.intensity[cells] * growth
+    intensity = np.multiply(proposed.intensity[cells], growth, out=lengths.copy(), where=growth < np.inf)
     checked.put(cells, Candidates(points, final[0], lengths, proven, intensity, final[1], final[2:].T))
     return checked
 
@@ -89,6 +94,7 @@ def _with_room(
     With u the size of the slopes, rounding moves a score by a share of |b| + u·|x|, and a step by u·|δ|.
     """
     schema, smooth = belief.schema, feasible.movable & ~feasible.integer
+    smooth = smooth if feasible.step is None else smooth & (feasible.step == 0)
     if feasible.limited:
         low, high = feasible.box(block.X, block.missing)
         smooth = smooth & (low < points) & (points < high)

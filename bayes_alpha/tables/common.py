@@ -32,6 +32,7 @@ def common_schema(schemas: Mapping[Any, Schema]) -> Schema:
         if all(i in schema.missing for schema, i in columns):
             missing.add(j)
     spreads = [schema.spread[place] for schema, place in every if schema.spread is not None]
+    extents = [schema.extent[:, place] for schema, place in every if schema.extent is not None]
     domains = [schema.domain[:, place] for schema, place in every if schema.domain is not None]
     return replace(
         first,
@@ -39,6 +40,7 @@ def common_schema(schemas: Mapping[Any, Schema]) -> Schema:
         open=frozenset(opened),
         missing=frozenset(missing),
         spread=spreads[0] if spreads else None,
+        extent=extents[0] if extents else None,
         dummies=tuple(group for group in first.dummies if categories.keys().isdisjoint(group.columns)),
         domain=np.array([np.max(domains, axis=0)[0], np.min(domains, axis=0)[1]]) if domains else None,
     )

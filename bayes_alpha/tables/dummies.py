@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -32,6 +32,14 @@ class Dummies(NamedTuple):
     columns: tuple[int, ...]
     seen: tuple[int, ...]
     has_baseline: bool
+
+    def label(self, column: Hashable) -> Hashable:
+        """The category that one of its columns stands for."""
+        return (
+            column[len(self.name) + 1 :]
+            if isinstance(column, str) and column.startswith(self.name)
+            else column
+        )
 
 
 def dummies_in_rows(table: pd.DataFrame, skipped: Collection[int]) -> tuple[Dummies, ...]:

@@ -116,7 +116,7 @@ class Layout:
         if uniform and (not restore_numbers or self.dtypes[0] == values.dtype.name):
             frame = pd.DataFrame(values, index=index, columns=self.index)
         else:
-            columns = {j: self._column(cells, j, restore_numbers) for j, cells in enumerate(values.T)}
+            columns = {j: self.column(cells, j, restore_numbers) for j, cells in enumerate(values.T)}
             frame = pd.DataFrame(columns, copy=False)
             if self.names is None:
                 array = frame.to_numpy(dtype=object if self.dtypes[0] == "object" else float)
@@ -128,7 +128,8 @@ class Layout:
             frame.attrs[ATTRIBUTE] = self.polars
         return frame
 
-    def _column(self, cells: np.ndarray, j: int, restore_numbers: bool) -> Any:
+    def column(self, cells: np.ndarray, j: int, restore_numbers: bool = True) -> Any:
+        """Some values of one feature, as the user would have them."""
         if j in self.categories:
             return self._category_column(cells, j)
         if restore_numbers and j in self.levels:  # a dummy

@@ -57,3 +57,17 @@ def check_rows(schema: Schema, values: Matrix) -> Matrix:
     own, far = values[telling_rows(schema, values, CHECKED_ROWS, schema.size)], far_rows(schema, values)
     rows = np.vstack([dense(own).astype(float), _every_category(schema, far[2]), far])
     return sparse.csr_array(rows) if sparse.issparse(values) else rows
+
+
+def made_up_rows(schema: Schema) -> np.ndarray:
+    """Values that stand for a training table which is gone: all over its range, and with every category."""
+    assert schema.extent is not None
+    rows = _every_category(schema, schema.extent[0])
+    rows = rows if len(rows) else np.tile(schema.extent[0], (CHECKED_ROWS, 1))
+    shares = (
+        np.random.default_rng(0).permuted(np.linspace(0, 1, len(rows)) * np.ones((schema.size, 1)), axis=1).T
+    )
+    numbers = schema.extent[0] + shares * np.ptp(schema.extent, axis=0)
+    for dtype, columns in schema.layout.number_types:
+        numbers[:, columns] = numbers[:, columns] if dtype.kind == "f" else numbers[:, columns].round()
+    return np.where(schema.is_number[: schema.size], numbers, rows)

@@ -41,6 +41,8 @@ class Schema:
     dummies : tuple of Dummies
     domain : (2, p) array, optional
         The least and the greatest values that the model accepts, if it refuses any.
+    extent : (2, p) array, optional
+        The least and the greatest in the training table.
     """
 
     layout: Layout
@@ -50,6 +52,7 @@ class Schema:
     fixed: frozenset[int] = frozenset()
     dummies: tuple[Dummies, ...] = ()
     domain: np.ndarray | None = field(default=None, repr=False)
+    extent: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def numeric(cls, size: int, names: Iterable[Hashable] | None = None) -> "Schema":
@@ -89,7 +92,7 @@ class Schema:
         return cls(replace(layout, categories=found), dummies=dummies)
 
     def with_spread(self, values: Matrix) -> "Schema":
-        return replace(self, spread=standard_deviations(values))
+        return replace(self, spread=standard_deviations(values), extent=_extent(values))
 
     def with_dummies_of(self, table: Any) -> "Schema":
         """Without a training table, the dummies are those of these rows. The encoded columns stay."""
@@ -331,14 +334,15 @@ class Schema:
 
     def to_json(self) -> str:
         sets = {name: sorted(getattr(self, name)) for name in ("open", "missing", "fixed")}
-        rest = {"spread": self.spread, "domain": self.domain, "dummies": self.dummies}
+        rest = {"spread": self.spread, "domain": self.domain, "extent": self.extent, "dummies": self.dummies}
         return json.dumps({"layout": json.loads(self.layout.json), **sets, **rest}, default=np.ndarray.tolist)
 
     @classmethod
     def from_json(cls, text: str) -> "Schema":
         saved = json.loads(text)
-        spread, domain = (
-            None if saved.get(name) is None else np.array(saved[name]) for name in ("spread", "domain")
+        spread, domain, extent = (
+            None if saved.get(name) is None else np.array(saved[name])
+            for name in ("spread", "domain", "extent")
         )
         return cls(
             Layout.from_json(json.dumps(saved["layout"])),
@@ -348,6 +352,7 @@ class Schema:
             frozenset(saved["fixed"]),
             tuple(Dummies(name, tuple(a), tuple(b), base) for name, a, b, base in saved.get("dummies", ())),
             domain,
+            extent,
         )
 
 
@@ -371,6 +376,16 @@ def standard_deviations(values: Matrix) -> np.ndarray:
         squares += np.einsum("ij,ij->j", shifted, shifted)
     count = np.maximum(count, 1)
     return np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+
+
+def _extent(values: Matrix) -> np.ndarray:
+    """Zero for a column without any value."""
+    if sparse.issparse(values):
+        return np.vstack([values.min(axis=0).toarray(), values.max(axis=0).toarray()], dtype=float)
+    values = values if values.dtype.kind == "f" else values.astype(float)
+    return np.nan_to_num([end.reduce(values, axis=0, initial=np.nan) for end in (np.fmin, np.fmax)]).astype(
+        float
+    )
 
 
 def _holds_numbers(column: pd.Series) -> bool:

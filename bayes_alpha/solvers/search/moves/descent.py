@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from bayes_alpha._util.compiling import inner
 from bayes_alpha.solvers.search.moves.jury import LAST_DIGIT, chance, slack, succeeds, weigh
 from bayes_alpha.solvers.search.moves.knapsack import highest, plan
@@ -22,10 +24,11 @@ BEYOND = 1.05  # of the need, since gains mostly add up to less than they promis
 
 @inner
 def survey(s: Search, aim: Aim) -> tuple[float, bool]:
-    """Price all moves from here. Returns the slack, and whether the point succeeds."""
+    """Price all moves from here. Returns the slack, and whether the point is allowed and succeeds."""
     found = chance(s.jury, s.point, aim)
     s.scratch.record[1] += 1
-    if cost_of(s.menu, s.point.choice, s.variables.norm) < s.scratch.record[2]:
+    cost = cost_of(s.menu, s.point.choice, s.variables.norm)
+    if cost < s.scratch.record[2]:
         s.scratch.record[0] = max(s.scratch.record[0], found)
     tau = slack(s.jury, s.point, aim)
     weigh(
@@ -38,7 +41,7 @@ def survey(s: Search, aim: Aim) -> tuple[float, bool]:
         BLURS[int(s.scratch.record[1] // 7) % len(BLURS)],
     )
     price(s)
-    return tau, found >= aim.alpha - LAST_DIGIT
+    return tau, found >= aim.alpha - LAST_DIGIT and cost < np.inf
 
 
 @inner
@@ -57,7 +60,7 @@ def advance(s: Search, need: float, floor: float, trust: float) -> bool:
             gone += ((menu.value[choice[v]] - menu.value[menu.own[v]]) / s.variables.spread[v]) ** 2
     trust, moves = min(trust, STRIDE * (1 + math.sqrt(gone)) / math.sqrt(planned + 1e-300)), False
     for v, is_smooth in enumerate(s.variables.is_smooth):
-        if is_smooth:
+        if is_smooth and s.scratch.support[v]:
             here, way = menu.value[choice[v]], 1 if chosen[v] > choice[v] else -1
             step = trust * abs(menu.value[chosen[v]] - here)
             while chosen[v] != choice[v] and abs(menu.value[chosen[v] - way] - here) >= step:
@@ -76,11 +79,11 @@ def descend(s: Search, aim: Aim, limit: float) -> bool:
         if is_met:
             if not _trim(s, aim, tau):
                 break
-        elif cost_of(s.menu, s.point.choice, s.variables.norm) > limit or not advance(
+        elif limit < cost_of(s.menu, s.point.choice, s.variables.norm) < np.inf or not advance(
             s, max(-tau, 1e-9) * BEYOND * (1 + done / 4), 0.0, 1.0
         ):
             break
-    return is_met or succeeds(s.jury, s.point, aim)
+    return is_met or (succeeds(s.jury, s.point, aim) and cost_of(s.menu, s.point.choice, 1) < np.inf)
 
 
 @inner

@@ -4,9 +4,11 @@ import numpy as np
 
 from bayes_alpha._util.compiling import inner
 from bayes_alpha.solvers.search.moves.menu import next_dearer
+from bayes_alpha.solvers.search.moves.point import cost_of
 from bayes_alpha.solvers.search.moves.records import Menu, Search
 
 COMPLETIONS = 4  # ways to finish that are compared
+RATES, BISECTIONS = 64.0, 10  # the rate lies within 2 to the ±64, and is found to a tenth
 
 
 @inner
@@ -24,6 +26,8 @@ def _frontiers(s: Search, floor: float, at: np.ndarray, ends: np.ndarray) -> Non
     for v, own in enumerate(menu.own):
         at[v], best = count, -np.inf
         option, below, above = own, own - 1, own + 1
+        if not s.scratch.support[v]:
+            options[count], count, option = own, count + 1, -1
         while option >= 0:
             if menu.gain[option] > best + 1e-12 and menu.gain[option] >= floor - 1e-12:
                 options[count], best, count = option, menu.gain[option], count + 1
@@ -41,8 +45,47 @@ def _frontiers(s: Search, floor: float, at: np.ndarray, ends: np.ndarray) -> Non
 
 
 @inner
+def _take_best(s: Search, rate: float) -> float:
+    """Make the support those that profit most if a unit of cost is worth `rate`. Returns their gain.
+
+    In ℓ∞, all options that cost up to 1/`rate` are free.
+    """
+    menu, profits, gains, total = s.menu, s.scratch.keys, s.scratch.gains, 0.0
+    for v, own in enumerate(menu.own):
+        profits[v], gains[v], s.scratch.support[v] = 0.0, 0.0, menu.forced[v]
+        for option in range(menu.first[v], menu.last[v] + 1):
+            gain, price = menu.gain[option] - menu.gain[own], rate * (menu.cost[option] - menu.cost[own])
+            profit = gain * (price <= 1) if s.variables.norm == np.inf else gain - price
+            if profit > profits[v]:
+                profits[v], gains[v] = profit, gain
+        total += menu.gain[own] + gains[v] * menu.forced[v]
+        profits[v] = -1.0 if menu.forced[v] else profits[v]
+    for _ in range(menu.room[0]):
+        v = highest(profits)
+        total += gains[v] * (profits[v] > 0)
+        s.scratch.support[v], profits[v] = True, -1.0
+    return total
+
+
+@inner
 def plan(s: Search, need: float, floor: float, chosen: np.ndarray) -> None:
-    """By gain for cost. No variable gains less than `floor`, and all their most if `need` is too much."""
+    """By gain for cost. No variable gains less than `floor`, and all their most if `need` is too much.
+
+    If that changes too many, the rate between the two is found at which the best few just meet the need.
+    """
+    s.scratch.support[:] = True
+    _plan_in_support(s, need, floor, chosen)
+    if cost_of(s.menu, chosen, s.variables.norm) == np.inf:
+        enough, short = -RATES, RATES
+        for _ in range(BISECTIONS):
+            middle = (enough + short) / 2
+            enough, short = (middle, short) if _take_best(s, 2.0**middle) >= need else (enough, middle)
+        _take_best(s, 2.0**enough)
+        _plan_in_support(s, need, floor, chosen)
+
+
+@inner
+def _plan_in_support(s: Search, need: float, floor: float, chosen: np.ndarray) -> None:
     menu, scratch, is_widest = s.menu, s.scratch, s.variables.norm == np.inf
     options, corner, at, ends, key = (
         scratch.frontier[0],

@@ -30,6 +30,14 @@ def _put(s: Search, option: int, v: int, value: float, cell: int, x: float) -> N
 
 
 @inner
+def _beyond(value: float, origin: float, unit: float, is_strictly: bool) -> float:
+    """The first multiple of the unit from the origin that is not below a value."""
+    count = np.ceil((value - origin) / unit - 1e-9)
+    first = origin + count * unit
+    return first if first > value or (first == value and not is_strictly) else origin + (count + 1) * unit
+
+
+@inner
 def _outward(
     s: Search,
     option: int,
@@ -54,8 +62,9 @@ def _outward(
         edge = way * threshold[cell + ahead] if cell != last else np.inf
         past = edge + variables.gap[v] + variables.rounding[v] * abs(edge)
         step = way * own + _rung(rung, variables.spread[v], reach * variables.scale[v])
-        if variables.is_whole[v]:
-            past, step = np.floor(edge) + 1 if way > 0 else np.ceil(edge), np.ceil(step)
+        if variables.unit[v]:
+            origin, unit = 0.0 if variables.is_whole[v] else way * x, variables.unit[v]
+            past, step = _beyond(edge, origin, unit, way > 0), _beyond(step, origin, unit, False)
         past = min(past, way * kept) if at < way * kept else past
         if min(past, step) == np.inf:
             break
@@ -64,9 +73,7 @@ def _outward(
         while cell != last and (way * at > threshold[cell + ahead]) == (way > 0):
             cell += way
         is_narrow = (
-            cell != last
-            and not variables.is_whole[v]
-            and way * threshold[cell + ahead] - at < variables.gap[v]
+            cell != last and not variables.unit[v] and way * threshold[cell + ahead] - at < variables.gap[v]
         )
         if at > before and not (is_narrow and at < end and at != way * kept):
             _put(s, option, v, way * at, cell, x)
@@ -83,14 +90,16 @@ def write_menu(s: Search, row: np.ndarray, reach: float, kept: np.ndarray) -> No
     menu, variables, option = s.menu, s.variables, 0
     for v in range(len(menu.own)):
         x, own, low, high = row[0, v], row[1, v], row[2, v], row[3, v]
-        menu.starts[v] = option
+        menu.starts[v], menu.forced[v] = option, own != x
         if variables.levels[v]:
             menu.own[v], menu.value[option], menu.cell[option], menu.cost[option] = option, own, own, 0.0
             option += 1
-            for level in range(variables.levels[v] if low < high else 0):
-                if variables.allowed[v, level] and level != own:
+            ranks = variables.ranks[v]
+            for level in variables.destinations[v]:
+                passed = ranks[level] - ranks[int(own)] if ranks[-1] else 1.0
+                if low < high and level >= 0 and level != own and passed > 0:
                     menu.value[option], menu.cell[option] = level, level
-                    menu.cost[option] = variables.scale[v] ** (2 if variables.norm == 2 else 1)
+                    menu.cost[option] = (passed * variables.scale[v]) ** (2 if variables.norm == 2 else 1)
                     option += 1
             continue
         cell = s.tests.starts[v]

@@ -12,6 +12,7 @@ from bayes_alpha.beliefs.protocols import Gaussian, LinearDraws, Structured, Tra
 from bayes_alpha.beliefs.structure import leaves
 from bayes_alpha.models.structure.additive import Additive
 from bayes_alpha.models.structure.records import Structure
+from bayes_alpha.solvers.feasible import FeasibleSet
 from bayes_alpha.solvers.judging import guiding_and_held_out
 from bayes_alpha.tables.schema import Schema
 
@@ -32,11 +33,16 @@ class Part(NamedTuple):
     is_gaussian: bool = False
 
 
+def uses_moves(belief: Belief, feasible: FeasibleSet) -> bool:
+    """Whether every part's structure is known, and either that or the rules are beyond the linear methods."""
+    is_known, is_curved = _structure(belief)
+    return is_known and (is_curved or feasible.has_form)
+
+
 @remembered
-def has_moves(belief: Belief) -> bool:
-    """Whether every part's structure is known, and some part is more than linear."""
+def _structure(belief: Belief) -> tuple[bool, bool]:
     parts = [leaf for _, leaf in leaves(belief)]
-    return all(map(_is_known, parts)) and any(isinstance(leaf, Structured | Transformed) for leaf in parts)
+    return all(map(_is_known, parts)), any(isinstance(leaf, Structured | Transformed) for leaf in parts)
 
 
 def _is_known(leaf: Any) -> bool:

@@ -93,10 +93,12 @@ def move_all(s: Search, choice: np.ndarray) -> None:
 
 @inner
 def cost_of(menu: Menu, choice: np.ndarray, norm: float) -> float:
-    total = 0.0
-    for option in choice:
+    """Infinite with too many changes."""
+    total, changes = 0.0, 0
+    for v, option in enumerate(choice):
         total = max(total, menu.cost[option]) if norm == np.inf else total + menu.cost[option]
-    return total
+        changes += option != menu.own[v] and not menu.forced[v]
+    return total if changes <= menu.room[0] else np.inf
 
 
 @inner

@@ -25,6 +25,7 @@ def propose(request: Request, block: RowBlock) -> Candidates:
     low, high = feasible.box(block.X, block.missing)
     inside = feasible.nearest(block.X, low, high)
     allowed = (low <= high).all(axis=1) & (feasible.distance(block.X, inside) <= feasible.budget)
+    allowed &= feasible.permits(block.X, inside)
     inside[~allowed] = block.X[~allowed]
     feasible.release(low, high, block.missing)
     rows = _rows(request, compiled, block, inside, low, high)
@@ -72,7 +73,9 @@ def _rows(
     label, sign = np.zeros(n), goal.sign
     if compiled.jury.outputs > 1:
         label, sign = goal.label, np.full(n, 1.0 if goal.targeted else -1.0)
-    goals = np.c_[label, sign, _most_cost(request.feasible, compiled, block.X, inside)]
+    most = request.feasible.max_changes
+    room = np.full(n, limits.shape[2]) if most is None else most - (inside != block.X).sum(axis=1)
+    goals = np.c_[label, sign, _most_cost(request.feasible, compiled, block.X, inside), room]
     values, found = compiled.values(inside), np.repeat(limits[:, None, 1], levels, axis=1)
     verdicts = np.tile([0, 1, np.nan], (n, levels, 1))  # those of a row that has no allowed point
     fields = values, compiled.smooth_sums(values), limits, goals, found, verdicts

@@ -88,15 +88,19 @@ class Jury(NamedTuple):
 
 
 class Variables(NamedTuple):
-    """A category has `levels`, and may switch to the `allowed` (variables, levels) at the price `scale`.
+    """A category has `levels`, and may switch to its `destinations`, which end in −1, at the price `scale`.
 
-    A number has none, and passes a threshold by its `gap` and `rounding` times its size. It `is_smooth` if it
-    has a curve, which changes much over its `spread`.
+    With `ranks` (variables, levels) that are not all zero it may only rise, at that price for each rank. A
+    number has no levels, and passes a threshold by its `gap` and `rounding` times its size. It `is_smooth` if
+    it has a curve, which changes much over its `spread`. Any `unit` is its step, from zero if it `is_whole`
+    and else from the row.
     """
 
     levels: np.ndarray
-    allowed: np.ndarray
+    destinations: np.ndarray
+    ranks: np.ndarray
     scale: np.ndarray
+    unit: np.ndarray
     is_whole: np.ndarray
     is_smooth: np.ndarray
     spread: np.ndarray
@@ -110,6 +114,7 @@ class Menu(NamedTuple):
 
     `own` is the nearest to the row, and the search now looks at those from `first` to `last`. A `cost` is the
     scaled step to the power of the norm, or in ℓ∞ as it is. A category's `value` and `cell` are its level.
+    Of the variables that the row has not been `forced` to change anyway, at most `room[0]` may.
     """
 
     starts: np.ndarray
@@ -120,6 +125,8 @@ class Menu(NamedTuple):
     cost: np.ndarray
     cell: np.ndarray
     gain: np.ndarray
+    forced: np.ndarray
+    room: np.ndarray
 
 
 class Point(NamedTuple):
@@ -163,8 +170,8 @@ class Rows(NamedTuple):
         At the nearest allowed point: the sources' values, and what they give in all that is not a tree.
     limits : (n, 4, variables) array
         The values as they are, the nearest allowed, the least and the greatest.
-    goals : (n, 3) array
-        The label and the sign of the `Aim`, and the greatest cost.
+    goals : (n, 4) array
+        The label and the sign of the `Aim`, the greatest cost, and the `room` for changes.
     found : (n, A, variables) array
     verdicts : (n, A, 3) array
         Whether a point is found, whether that is proven, and the highest probability that was seen.
@@ -190,7 +197,9 @@ class Scratch(NamedTuple):
     frontier: np.ndarray  # (2, options): see `knapsack.py`
     spans: np.ndarray  # (2, variables): each one's part of the frontier
     plans: np.ndarray  # (2, variables): options under consideration
+    support: np.ndarray  # which variables a plan may change
     best: np.ndarray  # the options of the best point so far
+    gains: np.ndarray  # of each variable, in choosing them
     keys: np.ndarray  # by which variables are ranked
     frames: np.ndarray  # (2, 2·options, 5): the exhaustive search's boxes, and the limits to restore
     seed: np.ndarray  # (1,)

@@ -57,7 +57,9 @@ def _single_moves(s: Search, aim: Aim, best: np.ndarray, cost: float, tries_all:
     need, base = -survey(s, aim)[0], cost_of(s.menu, s.menu.own, s.variables.norm)
     for v, own in enumerate(s.menu.own):
         limit = cost if s.variables.norm == np.inf else cost - base + s.menu.cost[own]
-        if cheapest_along(s, aim, v, limit, -np.inf if tries_all else PROMISING * need):
+        if (s.menu.room[0] or s.menu.forced[v]) and cheapest_along(
+            s, aim, v, limit, -np.inf if tries_all else PROMISING * need
+        ):
             copy(s.point.choice, best)
             cost = cost_of(s.menu, best, s.variables.norm)
             move_all(s, s.menu.own)
@@ -66,30 +68,46 @@ def _single_moves(s: Search, aim: Aim, best: np.ndarray, cost: float, tries_all:
 
 @inner
 def _shrink(s: Search, aim: Aim, values: np.ndarray) -> None:
-    """Write the point's `values`, with the smooth steps shrunk together, each within its cell."""
-    menu, variables, choice = s.menu, s.variables, s.point.choice
-    short, enough, radius = 0.0, 1.0, cost_of(menu, choice, np.inf)
-    for v, option in enumerate(choice):
-        values[v] = menu.value[option]
+    """Write the point's `values`, with the smooth steps shrunk together, each within its cell.
+
+    In ℓ∞ the shorter steps may grow to the longest, which costs nothing.
+    """
+    short, enough, is_even = 0.0, 1.0, False
+    for v, option in enumerate(s.point.choice):
+        values[v] = s.menu.value[option]
     for done in range(BISECTIONS + 1 if len(s.curves.knots) else 0):
-        share = (short + enough) / 2 if done < BISECTIONS else enough
-        for v, option in enumerate(choice):
-            own = menu.own[v]
-            if variables.is_smooth[v] and option != own:
-                way, edge = 1 if option > own else -1, option
-                while edge != own and menu.cell[edge - way] == menu.cell[option]:
-                    edge -= way
-                step = abs(menu.value[option] - menu.value[own])
-                step = (
-                    min(step, share * radius * variables.scale[v])
-                    if variables.norm == np.inf
-                    else share * step
-                )
-                step = np.ceil(step) if variables.is_whole[v] else step
-                new = menu.value[own] + way * max(step, abs(menu.value[edge] - menu.value[own]))
-                slide(s.curves, s.point.state, v, values[v], new)
-                values[v] = new
-        short, enough = (short, share) if succeeds(s.jury, s.point, aim) else (share, enough)
+        share, is_met = (short + enough) / 2 if done < BISECTIONS else enough, False
+        for turn in range(1 + (s.variables.norm == np.inf)):
+            evens = is_even != (turn == 1)
+            _resize(s, values, share, evens)
+            if done == BISECTIONS or succeeds(s.jury, s.point, aim):
+                is_met, is_even = True, evens
+                break
+        short, enough = (short, share) if is_met else (share, enough)
+
+
+@inner
+def _resize(s: Search, values: np.ndarray, share: float, is_even: bool) -> None:
+    menu, variables, radius = s.menu, s.variables, cost_of(s.menu, s.point.choice, np.inf)
+    for v, option in enumerate(s.point.choice):
+        own = menu.own[v]
+        if variables.is_smooth[v] and option != own:
+            way, near, far = 1 if option > own else -1, option, option
+            while near != own and menu.cell[near - way] == menu.cell[option]:
+                near -= way
+            while is_even and menu.starts[v] <= far + way < menu.starts[v + 1]:
+                if menu.cell[far + way] != menu.cell[option] or (variables.unit[v] or menu.forced[v]):
+                    break
+                far += way
+            step = abs(menu.value[far] - menu.value[own])
+            step = (
+                min(step, share * radius * variables.scale[v]) if variables.norm == np.inf else share * step
+            )
+            if variables.unit[v]:
+                step = np.ceil(step / variables.unit[v] - 1e-9) * variables.unit[v]
+            new = menu.value[own] + way * max(step, abs(menu.value[near] - menu.value[own]))
+            slide(s.curves, s.point.state, v, values[v], new)
+            values[v] = new
 
 
 @inner
@@ -150,6 +168,7 @@ def search_rows(search: Search, effort: Effort, rows: Rows, some: np.ndarray, le
 @inner
 def _answer(s: Search, aim: Aim, effort: Effort, rows: Rows, i: int, a: int) -> None:
     place(s.tests, s.trees, s.point, rows.values[i], rows.sums[i])
+    s.menu.room[0] = rows.goals[i, 3]
     s.scratch.seed[0], s.scratch.record[0] = 0, chance(s.jury, s.point, aim)
     is_found, is_proven, verdict = succeeds(s.jury, s.point, aim), True, rows.verdicts[i, a]
     if not is_found and len(s.menu.own):

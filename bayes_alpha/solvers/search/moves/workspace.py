@@ -21,9 +21,14 @@ def variables_of(request: Request, compiled: Compiled) -> Variables:
     feasible, schema = request.feasible, compiled.schema
     columns, switches = compiled.columns, compiled.switches
     levels = np.array([0] * len(columns) + [1 + len(switch.owned) for switch in switches], int)
-    allowed = np.zeros((len(levels), levels.max(initial=0)), dtype=bool)
+    destinations = np.full((len(levels), levels.max(initial=0)), -1)
+    ranks = np.zeros(destinations.shape)
     for v, switch in enumerate(switches, len(columns)):
-        allowed[v, : len(switch.owned)] = np.isin(switch.owned, switch.columns)
+        allowed = np.flatnonzero(np.isin(switch.owned, switch.columns))
+        if switch.ranks is not None:
+            ranks[v], ranks[v, : len(switch.owned)] = np.nan, switch.ranks
+        destinations[v, : len(allowed)] = allowed[np.argsort(ranks[v, allowed], kind="stable")]
+    unit = feasible.whole + (0.0 if feasible.step is None else feasible.step)
     spread = feasible.scale[columns] if schema.spread is None else schema.spread[columns]
     spread = np.where(spread > 0, spread, feasible.scale[columns])
     rounding, none = np.full(schema.size, 4 * np.finfo(float).eps), np.zeros(len(switches))
@@ -31,8 +36,10 @@ def variables_of(request: Request, compiled: Compiled) -> Variables:
         rounding[narrow] = 2 * np.finfo(dtype).eps
     return Variables(
         levels,
-        allowed,
+        destinations,
+        ranks,
         np.r_[feasible.scale[columns], [switch.cost for switch in switches]],
+        np.r_[unit[columns], none],
         np.r_[feasible.whole[columns], none].astype(bool),
         (np.diff(compiled.curves.starts) > 0) & (levels == 0),
         np.r_[spread, none],
@@ -88,6 +95,8 @@ def workspace(compiled: Compiled, variables: Variables) -> Search:
         cost=np.zeros(options),
         cell=whole(options),
         gain=np.zeros(options),
+        forced=np.zeros(count, bool),
+        room=whole(1),
     )
     point = Point(
         choice=whole(count),
@@ -108,7 +117,9 @@ def workspace(compiled: Compiled, variables: Variables) -> Search:
         frontier=whole(2, options),
         spans=whole(2, count),
         plans=whole(2, count),
+        support=np.zeros(count, bool),
         best=whole(count),
+        gains=np.zeros(count),
         keys=np.zeros(count),
         frames=whole(2, 2 * options, 5),
         seed=np.zeros(1, np.uint64),
