@@ -1,10 +1,11 @@
 """Advice under a lender's rules, on Adult: the rate achieved by each option, its cost, and the time.
 
-python benchmarks/recourse.py DATA_FOLDER [--repeats 6]
+python benchmarks/recourse.py DATA_FOLDER [--repeats 8]
 """
 
 import argparse
 import time
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -29,15 +30,18 @@ RULES = ba.Constraints(
     switch_cost={"education": 0.5, "occupation": 1, "workclass": 1},
 )
 WORDS = OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")
-BINS = KBinsDiscretizer(8, strategy="kmeans")
 MODELS = {
     "XGBoost": make_pipeline(
         make_column_transformer(WORDS, remainder="passthrough", sparse_threshold=0),
         XGBClassifier(max_depth=4, n_jobs=1),
     ),
-    "Scorecard": make_pipeline(
-        make_column_transformer(WORDS, remainder=BINS), LogisticRegression(max_iter=1000)
-    ),
+    **{
+        f"Scorecard, {strategy} bins": make_pipeline(
+            make_column_transformer(WORDS, remainder=KBinsDiscretizer(8, strategy=strategy)),
+            LogisticRegression(max_iter=1000),
+        )
+        for strategy in ("quantile", "kmeans")
+    },
 }
 
 
@@ -58,10 +62,7 @@ def advice(model, X, y, seed):
     """The result, and the seconds for the belief with its replay, and then for the rows."""
     ours, *training = fitted(model, X, y, seed)
     declined, times = X[-2000:][ours.predict(X[-2000:]) == 0][:DECLINED], [time.perf_counter()]
-    if isinstance(model[-1], LogisticRegression):
-        belief = ba.gaussian(ours, *training)
-    else:
-        belief = ba.bootstrap(ours, *training, random_state=seed, progressbar=False)
+    belief = ba.bootstrap(ours, *training, random_state=seed, progressbar=False)
     for rows in declined[:1], declined:
         settings = {"constraints": RULES, "options": OPTIONS, "require": ours, "progressbar": False}
         result = ba.solve(belief, rows, target=1, scale="std", **settings)
@@ -72,8 +73,9 @@ def advice(model, X, y, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder")
-    parser.add_argument("--repeats", type=int, default=6)
+    parser.add_argument("--repeats", type=int, default=8)
     args = parser.parse_args()
+    warnings.simplefilter("ignore")  # of bins that coincide
     X, y = adult(args.folder)
     heading(
         "Advice on Adult", "", "Option", "0.90", "s.e.", "Rows with one", "Distance", "Setup, s", "A row, ms"

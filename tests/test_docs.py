@@ -21,7 +21,7 @@ EXAMPLES = {
     "adversarial_dimensions": ([], "", 1),
     "adversarial_interpolation": ([], "", 1),
     "adversarial_paths": ([], "", 1),
-    "credit_recourse": ([], "retrained", 0),
+    "credit_recourse": ([], "retrained", 1),
     "custom_pymc_model": (["--draws", "200"], "network", 0),
     "defence": (["--draws", "20"], "Adversarial", 1),
     "dogs_vs_cats": (["--defenders", "3"], "calibrated", 3),

@@ -11,7 +11,7 @@ import numpy as np
 
 
 def require_count(value: Any, argument: str, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
         raise ValueError(f"{argument} must be a whole number of {least} or more, not {value!r}.")
 
 

@@ -13,7 +13,6 @@ from bayes_alpha.solvers.candidates import Candidates
 from bayes_alpha.solvers.methods import method_for
 from bayes_alpha.solvers.options import with_options
 from bayes_alpha.solvers.request import Request, RowBlock
-from bayes_alpha.solvers.required import full_answer
 from bayes_alpha.solvers.result import statuses
 from bayes_alpha.tables.labels import Goal
 from bayes_alpha.tables.rows import Rows
@@ -70,10 +69,7 @@ def solve_blocks(
         block = _row_block(
             request, values[rows], goal and goal.take(rows), None if steps is None else steps[rows]
         )
-        if not n:
-            found = _nothing(request, levels)
-        else:
-            found = with_options(request, block, options) if options > 1 else full_answer(request, block)
+        found = with_options(request, block, options) if n else _nothing(request, levels)
         if unsupported.any():
             withdrawn = unsupported & (found.distance > 0)
             found.distance[withdrawn], found.proven[withdrawn] = np.inf, False

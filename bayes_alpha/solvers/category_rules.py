@@ -1,5 +1,6 @@
 """The user's rules for categorical features, as the switches that they leave."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from bayes_alpha.tables.layout import Layout
 from bayes_alpha.tables.schema import Schema
 
 # What people write for a missing cell. "None" is left out, since it is as often an answer.
-MISSING = frozenset(
-    ["", "?", "??", "-", "--", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
-) | {"missing", "missing value", "(missing)", "unknown", "not known", "not available", "no data"}
+MISSING = re.compile(
+    r"|n ?a|nan|nat|null|xna|unk|unknown|undefined|unspecified|missing( values?| data)?|don ?t know"
+    r"|no (data|answer|response)|not (known|available|specified|reported|stated|recorded|given|provided)"
+)
 
 
 class Category(NamedTuple):
@@ -111,7 +113,11 @@ def _destinations(schema: Schema, category: Category, wanted: Any) -> np.ndarray
 
 
 def _means_missing(label: Any) -> bool:
-    return isinstance(label, str) and label.strip().lower().replace("_", " ") in MISSING
+    """Words count whatever their case and punctuation. A lone sign, such as "+", may be a real category."""
+    if not isinstance(label, str):
+        return False
+    words = " ".join(re.findall(r"[^\W_]+", label.lower()))
+    return bool(MISSING.fullmatch(words)) if words else not label.strip(" ?-._") or label == "\\N"
 
 
 def _ranks(schema: Schema, rows: Layout, j: int, category: Category, argument: str) -> np.ndarray:

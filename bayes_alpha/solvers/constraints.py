@@ -89,7 +89,7 @@ def feasible_set(
             "step and max_changes shape the step, which a fixed direction cannot. Leave direction out."
         )
     if given.max_changes is not None:
-        require_count(None if given.max_changes is True else given.max_changes, "max_changes", 1)
+        require_count(given.max_changes, "max_changes", 1)
 
     frozen, integer, *ways = (
         feature_mask(schema, getattr(given, name), name)

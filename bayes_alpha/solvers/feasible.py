@@ -32,7 +32,7 @@ class Switch:
 
     def price(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Of going from each row to its point, (n,); infinite against the order, or from outside it."""
-        old, new = X[:, self.owned], points[:, self.owned]
+        old, new = np.broadcast_arrays(X[..., self.owned], points[:, self.owned])
         made = (old != new).any(axis=1)
         if self.ranks is None:
             return self.cost * made
@@ -134,6 +134,16 @@ class FeasibleSet:
         return any(each is not None for each in (self.domain, self.change, self.step)) or bool(
             (bounded | self.increasing | self.decreasing | self.integer).any()
         )
+
+    @property
+    def is_rigid(self) -> bool:
+        """Whether no row may change at all."""
+        movable = self.movable
+        if self.change is not None:
+            least = self.whole + (0.0 if self.step is None else self.step)
+            most = np.abs(self.change).max(axis=0)
+            movable = movable & (most > 0) & (most >= least)
+        return not (movable.any() or self.switches)
 
     def box(self, X: np.ndarray, missing: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest value of each cell, both (n, k); least > greatest where none is allowed.

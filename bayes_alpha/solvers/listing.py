@@ -60,6 +60,8 @@ def changes(result: xr.Dataset, alpha: float | None = None) -> pd.DataFrame:
         Layout.from_json(result["x_adv"].attrs["schema"]),
         json.loads(result["x"].attrs["switches"]),
     )
+    if result.sizes.get("feature") != layout.size:
+        raise ValueError("changes needs all of a result's features. Select from the table that it returns.")
     start, scale = point_values(result["x"]), result["scale"].values.reshape(-1, layout.size)[0]
     lines = []
     for i, option in enumerate(level["option"].values.tolist()):

@@ -30,6 +30,8 @@ class _Node:
 def with_options(request: Request, block: RowBlock, count: int) -> Candidates:
     """Over (row, level · option), with an infinite distance where a row has no more."""
     first, levels = full_answer(request, block), len(request.alpha)
+    if count == 1:
+        return first
     out = take(first, (slice(None), np.repeat(np.arange(levels), count)))
     pools: list[list[_Node]] = [[] for _ in block.X]
     for level in np.argsort(-request.alpha).tolist():
@@ -105,7 +107,7 @@ def _add(
     some, found = block.take(rows[solved]), take(found, solved)
     start = request.feasible.nearest(some.X, *request.feasible.box(some.X, some.missing))
     _prune(request, some, start, found)
-    sizes = _sizes(request.feasible, start, found.points)
+    sizes = _sizes(request.feasible, start, found.points) * (start == some.X)  # no option is without the rest
     for m, at in enumerate(solved.tolist()):
         changed = np.argsort(sizes[m], kind="stable")[np.count_nonzero(sizes[m] == 0) :]
         pools[rows[at]].append(_Node(take(found, m), kept[at], changed.tolist()))

@@ -15,7 +15,7 @@ from bayes_alpha.beliefs.structure import gaussian_of
 from bayes_alpha.solvers.feasible import FeasibleSet
 from bayes_alpha.solvers.gaussian.reduced import DENSE_LIMIT
 from bayes_alpha.solvers.judging import highest_level
-from bayes_alpha.solvers.methods import answer, method_for
+from bayes_alpha.solvers.options import with_options
 from bayes_alpha.solvers.request import Request, RowBlock
 from bayes_alpha.solvers.search.moves.parts import uses_moves
 from bayes_alpha.tables.labels import Goal
@@ -40,10 +40,17 @@ class Settings(NamedTuple):
     direction: str
     targeted: bool
     progressbar: bool
+    options: int = 1
 
 
 def replayed_score(replay: Replay, settings: Settings, alpha: float) -> float:
     """The z at which to ask the belief: at least Φ⁻¹(α), and infinite if the data cannot support α."""
+    first = _score(replay, settings._replace(options=1), alpha)
+    # Later options do without the plainest features, and so lean more on accidents.
+    return first if settings.options == 1 or first == np.inf else max(first, _score(replay, settings, alpha))
+
+
+def _score(replay: Replay, settings: Settings, alpha: float) -> float:
     asked = float(ndtri(alpha))
     is_sparse = settings.feasible.norm == 1 or settings.feasible.max_changes is not None
     is_euclidean = settings.feasible.norm == 2 and not is_sparse
@@ -84,7 +91,8 @@ def _roughly_needed(replay: Replay, settings: Settings, asked: float) -> float:
 
 def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
     """The achieved rate as a z-score, at this point of the grid and at the next; NaN where few are solved."""
-    known = replay.measured.setdefault((settings.feasible.key, settings.direction, settings.targeted), {})
+    key = settings.feasible.key, settings.direction, settings.targeted, settings.options
+    known = replay.measured.setdefault(key, {})
     # Always in the same twos, since a search's answer at one level may depend on the levels beside it.
     for steps in sorted({(each - each % 2, each - each % 2 + 1) for each in {step, step + 1} - known.keys()}):
         watch = partial(tracked_if_long, total=replay.count, shown=settings.progressbar)
@@ -103,10 +111,13 @@ def _rates(replay: Replay, settings: Settings, step: int) -> list[float]:
 
 
 def _flips(pair: Pair, settings: Settings, levels: np.ndarray) -> np.ndarray:
-    """How many probes flip the defender at each level, and how many are solved: (2, levels)."""
+    """How many probes flip the defender at each level, and how many are solved: (2, levels).
+
+    Of several options, all but the first count.
+    """
     belief, feasible = pair.surrogate, _quick(settings.feasible, pair.surrogate)
     schema, classes, counts = belief.schema, len(belief.classes), np.zeros((2, len(levels)))
-    levels = np.minimum(levels, highest_level(belief))
+    levels, options = np.minimum(levels, highest_level(belief)), settings.options
     request = Request(
         belief, feasible, levels, settings.direction, Layout(schema.size), points=True, is_replay=True
     )
@@ -117,10 +128,12 @@ def _flips(pair: Pair, settings: Settings, levels: np.ndarray) -> np.ndarray:
         block = RowBlock(schema.encode(values), goal, schema.missing_cells(values))
         start = feasible.nearest(block.X, feasible.lower, feasible.upper)
         start = start if block.missing is None else np.where(block.missing, block.X, start)
-        found = answer(method_for(request), request, RowBlock(start, goal, block.missing))
-        row, level = np.nonzero(np.isfinite(found.distance) & (found.points != start[:, None]).any(axis=2))
-        flipped = pair.defender.success(found.points[row, level], goal.take(row))[0] if len(row) else None
-        counts += [np.bincount(level, each, len(levels)) for each in (flipped, None)]
+        found = with_options(request, RowBlock(start, goal, block.missing), options)
+        counted = np.isfinite(found.distance) & (found.points != start[:, None]).any(axis=2)
+        counted[:, ::options] &= options == 1
+        row, cell = np.nonzero(counted)
+        flipped = pair.defender.success(found.points[row, cell], goal.take(row))[0] if len(row) else None
+        counts += [np.bincount(cell // options, each, len(levels)) for each in (flipped, None)]
     return counts
 
 

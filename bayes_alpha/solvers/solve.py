@@ -144,7 +144,7 @@ def solve(
             # A finite difference needs some idea of what is local.
             belief = replaced(belief, schema=belief.schema.with_spread(rows.values))
         replayed = (
-            Settings(feasible, kind, target is not None, progressbar)
+            Settings(feasible, kind, target is not None, progressbar, options)
             if calibrate and kind != "given"
             else None
         )
@@ -167,7 +167,7 @@ def solve(
         variables = solve_blocks(
             request, rows.values, goal, steps, nominal == 1, options, points=points, progressbar=progressbar
         )
-    if not (feasible.movable.any() or feasible.switches) and np.isinf(variables["distance"]).any():
+    if feasible.is_rigid and np.isinf(variables["distance"]).any():
         _warn_of_no_freedom(schema)
     attrs = {"direction": kind, "norm": float(norm), "method": method_for(request).name}
     variables |= {"nominal_alpha": nominal} | ({"scale": feasible.scale[: schema.size]} if points else {})
@@ -176,15 +176,12 @@ def solve(
 
 
 def _warn_of_no_freedom(schema: Schema) -> None:
-    cause = "Every number is frozen or constant" if schema.is_number.any() else "Every column is a category"
-    prices = (
-        ", and no category has a price. Give Constraints a switch_cost."
-        if schema.is_number[: schema.size].sum() < schema.size
-        else "."
-    )
-    warnings.warn(
-        f"Rows are unreachable because nothing may move. {cause}{prices}", UserWarning, stacklevel=3
-    )
+    causes = ["Every column is a category"]
+    if schema.is_number.any():
+        causes = ["Every number is frozen, constant, or left no room by change and step"]
+    if not schema.is_number[: schema.size].all():
+        causes += ["no category has a price and is free to switch. Give some a switch_cost"]
+    warnings.warn(f"Rows are unreachable because nothing may move. {', and '.join(causes)}.", stacklevel=3)
 
 
 def _multiplications(belief: Belief, n_rows: int, *, is_optimal: bool) -> float:

@@ -63,9 +63,7 @@ def test_rough_halves_pass_on_a_bounded_part_of_their_shortfall(true_spread, nor
 
 def test_a_shortfall_within_the_pairs_own_scatter_raises_nothing():
     pairs = [overconfident(spread).replay.pairs()[0] for spread in (0.5, 0.5, 1.7, 1.7)]
-    belief = replaced(
-        overconfident(1), replay=Replay(pairs.copy, 4, carries_over=True, trusts_euclidean=True)
-    )
+    belief = replaced(overconfident(1), replay=Replay(pairs.copy, 4, carries_over=True, is_seldom_short=True))
     assert np.mean([ndtr(ndtri(0.9) / spread) for spread in (0.5, 1.7)]) < 0.89
     assert ba.solve(belief, ROWS, norm=1).nominal_alpha == 0.9
 

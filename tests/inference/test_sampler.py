@@ -63,6 +63,17 @@ def workflow(trace):
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_the_density_does_not_depend_on_where_its_arrays_lie():
+    rng, kept = np.random.default_rng(0), []
+    data = {name: rng.random(4) for name in ("centre", "ridge", "precision", "lasso")}
+    data |= {"columns": rng.normal(size=(4, 200)), "basis": rng.normal(size=(4, 4))}
+    data |= {"weights": np.ones(200), "response": 1.0 * rng.integers(2, size=(1, 200))}
+    white = rng.normal(size=4)
+    for _ in range(3000):
+        kept.append((*logit_density(data)(white.copy()), np.empty(rng.integers(1, 30))))
+    assert len({(value, gradient.tobytes()) for value, gradient, _ in kept}) == 1
+
+
 def test_a_trace_can_have_prior_and_predictive_groups():
     X, y = synthetic.logistic(200, 3)
     model, options = (

@@ -42,7 +42,8 @@ def test_every_dimension_is_kept(belief, n, direction):
 def test_leaving_out_the_points_changes_nothing_else(direction):
     full = ba.solve(BELIEF, X, Y, alpha=[0.6, 0.9], direction=direction)
     xr.testing.assert_identical(
-        ba.solve(BELIEF, X, Y, alpha=[0.6, 0.9], direction=direction, points=False), full.drop_vars("x_adv")
+        ba.solve(BELIEF, X, Y, alpha=[0.6, 0.9], direction=direction, points=False),
+        full.drop_vars(["x_adv", "x", "scale"]),
     )
 
 

@@ -9,9 +9,11 @@ import pytest
 import xarray as xr
 from matplotlib.figure import Figure
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import bayes_alpha as ba
@@ -197,6 +199,34 @@ def test_a_change_that_a_bound_forces_counts():
     assert sorted(two.x_adv.values.ravel().round(1)) == [0, 1, 3]
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "trees", "black box"])
+def test_a_forced_change_counts_in_every_option(kind):
+    rules = ba.Constraints(max_changes=2, bounds={"income": (X.income.median(), None)}, switch_cost=1)
+    result = ba.solve(belief(kind), ROWS[:8], constraints=rules, options=3, **ASKED)
+    assert ba.changes(result).groupby(["row", "option"]).size().max() == 2
+    assert not (result.x_adv.sel(feature="income") < X.income.median()).any()
+
+
+def test_the_grid_search_proves_nothing():
+    result = ba.solve(belief("black box"), ROWS[:8], constraints=ba.Constraints(max_changes=2), **ASKED)
+    assert (result.status == "solved").any()
+    assert not result.proven.values[result.status == "solved"].any()
+
+
+@pytest.mark.parametrize(
+    ("label", "is_missing"),
+    [(each, True) for each in (" ?", "N/A", "__missing__", "Don't know", "UNK", "Not specified", "")]
+    + [(each, False) for each in ("None", "+", "Nancy", "A", "other")],
+)
+def test_what_means_missing(label, is_missing):
+    table = pd.DataFrame({"kind": np.where(y == "yes", label, "plain"), "debt": X.debt})
+    columns = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    own = ba.from_models(make_pipeline(columns, LogisticRegression()).fit(table, y), X=table)
+    rules = ba.Constraints(frozen=["debt"], switch_cost=1)
+    result = ba.solve(own, table[y == "no"][:1], constraints=rules, **ASKED)
+    assert (result.status.item() == "unreachable") == is_missing
+
+
 def test_a_result_with_options_can_be_saved_drawn_and_made_lazily(tmp_path):
     settings = ASKED | {"constraints": ba.Constraints(**random_rules(0)), "options": 3}
     result = ba.solve(belief("gaussian"), ROWS[:6], **settings)
@@ -239,6 +269,8 @@ def test_a_table_in_which_nothing_may_move_is_pointed_out():
     words = pd.get_dummies(X[["job", "grade"]])
     with pytest.warns(UserWarning, match="Every column is a category, and no category has a price"):
         ba.solve(ba.gaussian(LogisticRegression().fit(words, y), words, y), words[:9])
+    with pytest.warns(UserWarning, match="left no room"):
+        ba.solve(belief("gaussian"), ROWS[:3], constraints=ba.Constraints(change=(-1, 1), step=2), **ASKED)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_sparse_rows_give_the_dense_answer_and_stay_sparse(case, direction):
     )
     assert (result.status == "unreachable").any()
     assert hasattr(result.x_adv.data, "nnz")
-    xr.testing.assert_allclose(result.drop_vars("x_adv"), expected.drop_vars("x_adv"))
+    xr.testing.assert_allclose(result.drop_dims("feature"), expected.drop_dims("feature"))
     points = ba.to_frame(result, 0.9)
     assert sparse.issparse(points)
     np.testing.assert_allclose(points.toarray(), ba.to_frame(expected, 0.9), atol=1e-6)

@@ -27,8 +27,8 @@ def logit_density(data: dict[str, np.ndarray]) -> Callable[[np.ndarray], tuple[f
 
     columns, rest = in_blocks(data["columns"]), in_blocks(np.vstack([data["response"], data["weights"]]))
     terms = np.array([data["centre"], data["ridge"] + data["precision"], data["lasso"]])
-    basis = np.array(data["basis"], order="C")
-    return lambda white: _density(white, columns, rest, terms, basis)
+    bases = np.array([data["basis"], data["basis"].T], order="C")
+    return lambda white: _density(white, columns, rest, terms, bases)
 
 
 @inner
@@ -58,31 +58,41 @@ def _losses(eta: np.ndarray, response: np.ndarray, weights: np.ndarray) -> np.fl
 
 
 @compiled(fastmath=True, error_model="numpy")
+def _add_block(
+    columns: np.ndarray, rest: np.ndarray, beta: np.ndarray, eta: np.ndarray, slope: np.ndarray
+) -> float:
+    """The block's loss. Its gradient is added to `slope`."""
+    eta[:] = 0
+    for j in range(len(beta)):
+        column, coefficient = columns[j], np.float32(beta[j])
+        for i in range(len(eta)):
+            eta[i] += coefficient * column[i]
+    value = float(_losses(eta, rest[0], rest[1]))
+    for j in range(len(beta)):
+        column, total = columns[j], np.float32(0)
+        for i in range(len(eta)):
+            total += column[i] * eta[i]
+        slope[j] += total
+    return value
+
+
+@compiled(error_model="numpy")
 def _density(
-    white: np.ndarray, columns: np.ndarray, rest: np.ndarray, terms: np.ndarray, basis: np.ndarray
+    white: np.ndarray, columns: np.ndarray, rest: np.ndarray, terms: np.ndarray, bases: np.ndarray
 ) -> tuple[float, np.ndarray]:
+    """Without fastmath, under which the order of a short sum depends on where its arrays lie in memory."""
     beta, (count, width, size) = terms[0].copy(), columns.shape
-    for j in range(width):
-        for i in range(width):
-            beta[j] += basis[j, i] * white[i]
+    for i in range(width):
+        for j in range(width):
+            beta[j] += bases[1, i, j] * white[i]
     value, slope, eta = 0.0, np.empty(width), np.empty(size, np.float32)
     for j in range(width):
         value += 0.5 * terms[1, j] * beta[j] ** 2 + terms[2, j] * abs(beta[j])
         slope[j] = terms[1, j] * beta[j] + terms[2, j] * np.sign(beta[j])
     for block in range(count):
-        eta[:] = 0
-        for j in range(width):
-            column, coefficient = columns[block, j], np.float32(beta[j])
-            for i in range(size):
-                eta[i] += coefficient * column[i]
-        value += float(_losses(eta, rest[block, 0], rest[block, 1]))
-        for j in range(width):
-            column, total = columns[block, j], np.float32(0)
-            for i in range(size):
-                total += column[i] * eta[i]
-            slope[j] += total
+        value += _add_block(columns[block], rest[block], beta, eta, slope)
     gradient = np.zeros(width)
     for j in range(width):
         for i in range(width):
-            gradient[i] -= slope[j] * basis[j, i]
+            gradient[i] -= slope[j] * bases[0, j, i]
     return -value, gradient

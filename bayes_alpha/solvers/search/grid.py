@@ -32,7 +32,7 @@ def propose(request: Request, block: RowBlock) -> Candidates:
     allowed = (low <= high).all(axis=1) & (spent <= feasible.budget) & feasible.permits(pairs.X, start)
     start[~allowed] = pairs.X[~allowed]
     chance = np.where(allowed, request.belief.success(start, pairs.goal)[0], np.nan)
-    found = Candidates(start.copy(), chance, np.where(chance >= alpha, spent, np.inf))
+    found = Candidates(start.copy(), chance.copy(), np.where(chance >= alpha, spent, np.inf))
     if len(at := np.flatnonzero(chance < alpha)):
         feasible.release(low, high, pairs.missing)
         _search(request, pairs, alpha, np.array([low, high]), at, found)
@@ -128,6 +128,9 @@ def _moves(
             sizes,
         )
         changes = np.c_[np.zeros(len(row)), sizes, -sizes, np.outer(points[every, j] - X[every, j], CLOSER)]
+        if feasible.step is not None or feasible.whole.any():  # and one step more or less
+            unit = feasible.whole[j] + (0 if feasible.step is None else feasible.step[j])
+            changes = np.c_[changes, (points - X)[every, j, None] + np.outer(unit, [-1, 1])]
         for change in changes.T:
             other = points.copy()
             other[every, j] = X[every, j] + change
