@@ -59,14 +59,14 @@ def fitted(model, X, y, seed):
 
 
 def advice(model, X, y, seed):
-    """The result, and the seconds for the belief with its replay, and then for the rows."""
+    """The result, and the CPU seconds for the belief with its replay, and then for the rows."""
     ours, *training = fitted(model, X, y, seed)
-    declined, times = X[-2000:][ours.predict(X[-2000:]) == 0][:DECLINED], [time.perf_counter()]
+    declined, times = X[-2000:][ours.predict(X[-2000:]) == 0][:DECLINED], [time.process_time()]
     belief = ba.bootstrap(ours, *training, random_state=seed, progressbar=False)
     for rows in declined[:1], declined:
         settings = {"constraints": RULES, "options": OPTIONS, "require": ours, "progressbar": False}
         result = ba.solve(belief, rows, target=1, scale="std", **settings)
-        times.append(time.perf_counter())
+        times.append(time.process_time())
     return result, np.diff(times)
 
 

@@ -14,6 +14,7 @@ RULES = ba.Constraints(
     frozen=["age"],
     step={"credit_amount": 100, "duration_months": 3},
     switch_cost={"checking_status": 1.5, "savings": 1.5},
+    categories={"checking_status": ["0_to_200", "200_or_more"]},
 )
 
 
@@ -39,7 +40,7 @@ def main():
 
     retrained = [clone(model).fit(*sample()) for _ in range(100)]
     print(f"\n{len(refused)} of {len(applicants)} applicants are refused. Approval by 100 retrained models:")
-    advice = {f"option {i + 1}": ba.to_frame(result, option=i) for i in range(3)}
+    advice = {f"option {i}": ba.to_frame(result, option=i) for i in range(3)}
     for name, rows in ({"no change": refused} | advice).items():
         rate = np.mean([each.predict(rows) == "good" for each in retrained])
         print(f"  {name:9} {rate:4.0%} of {len(rows)}")

@@ -14,7 +14,7 @@ from bayes_alpha.tables.schema import Schema
 
 # What people write for a missing cell. "None" is left out, since it is as often an answer.
 MISSING = re.compile(
-    r"|n ?a|nan|nat|null|xna|unk|unknown|undefined|unspecified|missing( values?| data)?|don ?t know"
+    r"|n ?a|nan|nat|null|xna|unk|unknown( or .*)?|undefined|unspecified|missing( values?| data)?|don ?t know"
     r"|no (data|answer|response)|not (known|available|specified|reported|stated|recorded|given|provided)"
 )
 

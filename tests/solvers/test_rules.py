@@ -215,7 +215,10 @@ def test_the_grid_search_proves_nothing():
 
 @pytest.mark.parametrize(
     ("label", "is_missing"),
-    [(each, True) for each in (" ?", "N/A", "__missing__", "Don't know", "UNK", "Not specified", "")]
+    [
+        (each, True)
+        for each in (" ?", "N/A", "__missing__", "Don't know", "UNK", "unknown_or_none", "Not specified", "")
+    ]
     + [(each, False) for each in ("None", "+", "Nancy", "A", "other")],
 )
 def test_what_means_missing(label, is_missing):

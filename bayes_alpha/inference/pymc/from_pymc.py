@@ -65,8 +65,9 @@ def from_pymc(
         Linear draws if the score is linear in the numbers, given the categories.
     """
     from bayes_alpha.inference.pymc.graphs import Graph  # these load PyTensor
-    from bayes_alpha.inference.pymc.inputs import check_training_data, read_inputs, variable
+    from bayes_alpha.inference.pymc.inputs import read_inputs, variable
     from bayes_alpha.inference.pymc.likelihood import read_likelihood
+    from bayes_alpha.inference.pymc.training_data import check_training_data
 
     if not hasattr(model, "named_vars"):
         raise TypeError(

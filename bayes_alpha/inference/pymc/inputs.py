@@ -78,23 +78,6 @@ def read_inputs(model: Any, score: Any, inputs: Any, X: Any) -> Inputs:
     return Inputs(schema.with_spread(values), values, sources)
 
 
-def check_training_data(model: Any, score: Any, trace: Any) -> None:
-    """The trace records what was fitted. Values are compared in order of size, whatever its coordinates."""
-    now = {each.name: each.get_value() for each in model.data_vars if each in needs(model, score)}
-    for group in {"constant_data", "observed_data"} & set(trace.children):
-        for name, fitted in trace.children[group].data_vars.items():
-            if name in (observed := {rv.name: rv for rv in model.observed_RVs}):
-                now[name] = evaluate(model.rvs_to_values[observed[name]], {})
-            if name not in now:
-                continue
-            old, new = (np.sort(np.asarray(each, float), axis=None) for each in (fitted, now[name]))
-            if old.shape != new.shape or not np.allclose(old, new, equal_nan=True):
-                raise ValueError(
-                    f"The model's {name!r} no longer holds the data that the trace was fitted on. Call "
-                    "from_pymc before pm.set_data, or set the training data back. New rows go to ba.solve."
-                )
-
-
 def _name(names: list, place: int) -> Hashable:
     return names[min(place, len(names) - 1)]
 
