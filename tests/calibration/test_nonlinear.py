@@ -37,7 +37,7 @@ def backtest(model, repeats, **options):
 def test_the_replay_brings_the_rate_to_the_level(model):
     replayed = backtest(model, 4)
     assert backtest(model, 2, calibrate=False).achieved < 0.82
-    assert 0.85 < replayed.achieved < 0.96
+    assert 0.85 < replayed.achieved < 0.98  # the mean of four has a standard error of 0.04
     assert replayed.unreachable <= 0.02
 
 

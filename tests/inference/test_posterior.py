@@ -1,5 +1,3 @@
-import sys
-
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -144,7 +142,7 @@ def test_too_few_draws_are_cured_or_reported(monkeypatch):
     cured = ba.posterior(model, X, y, **QUICK | {"draws": 200})
     assert cured.record.converged
     assert cured.trace.posterior.sizes["draw"] > 200
-    monkeypatch.setattr(sys.modules["bayes_alpha.inference.pymc.posterior"], "ATTEMPTS", 1)
+    monkeypatch.setattr("bayes_alpha.inference.pymc.sampler.ATTEMPTS", 1)
     with pytest.warns(RuntimeWarning, match="effective sample size"):
         assert not ba.posterior(model, X, y, **QUICK | {"draws": 50}).record.converged
 

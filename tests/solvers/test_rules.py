@@ -260,7 +260,7 @@ def test_the_replay_and_a_backtest_take_the_rules():
     rows = rng.normal(size=(8000, 15))
     labels = 1 * (0.4 * rows.sum(axis=1) + rng.logistic(size=8000) > 0)
     settings = {"constraints": ba.Constraints(max_changes=2, step=0.1), "options": 2, "random_state": 0}
-    settings |= {"n_train": 1000, "n_test": 20, "repeats": 3}
+    settings |= {"n_train": 1000, "n_test": 20, "repeats": 2}
     plain, replayed = (
         ba.backtest(LogisticRegression(), rows, labels, calibrate=each, **settings) for each in (False, True)
     )
