@@ -35,13 +35,9 @@ MODELS = {
         make_column_transformer(WORDS, remainder="passthrough", sparse_threshold=0),
         XGBClassifier(max_depth=4, n_jobs=1),
     ),
-    **{
-        f"Scorecard, {strategy} bins": make_pipeline(
-            make_column_transformer(WORDS, remainder=KBinsDiscretizer(8, strategy=strategy)),
-            LogisticRegression(max_iter=1000),
-        )
-        for strategy in ("quantile", "kmeans")
-    },
+    "Scorecard": make_pipeline(
+        make_column_transformer(WORDS, remainder=KBinsDiscretizer(8)), LogisticRegression(max_iter=1000)
+    ),
 }
 
 
