@@ -14,7 +14,7 @@ from bayes_alpha.tables.schema import Schema
 
 # What people write for a missing cell. "None" is left out, since it is as often an answer.
 MISSING = re.compile(
-    r"|n ?a|nan|nat|null|xna|unk|unknown( or .*)?|undefined|unspecified|missing( values?| data)?|don ?t know"
+    r"n ?a|nan|nat|null|xna|unk|unknown( or .*)?|undefined|unspecified|missing( values?| data)?|don ?t know"
     r"|no (data|answer|response)|not (known|available|specified|reported|stated|recorded|given|provided)"
 )
 
@@ -117,7 +117,7 @@ def _means_missing(label: Any) -> bool:
     if not isinstance(label, str):
         return False
     words = " ".join(re.findall(r"[^\W_]+", label.lower()))
-    return bool(MISSING.fullmatch(words)) if words else not label.strip(" ?-._") or label == "\\N"
+    return label.strip(" ?-._") in ("", "\\N") or bool(MISSING.fullmatch(words))
 
 
 def _ranks(schema: Schema, rows: Layout, j: int, category: Category, argument: str) -> np.ndarray:

@@ -217,9 +217,19 @@ def test_the_grid_search_proves_nothing():
     ("label", "is_missing"),
     [
         (each, True)
-        for each in (" ?", "N/A", "__missing__", "Don't know", "UNK", "unknown_or_none", "Not specified", "")
+        for each in (
+            " ?",
+            "N/A",
+            "__missing__",
+            "Don't know",
+            "UNK",
+            "\\N",
+            "unknown_or_none",
+            "Not specified",
+            "",
+        )
     ]
-    + [(each, False) for each in ("None", "+", "Nancy", "A", "other")],
+    + [(each, False) for each in ("None", "+", "Nancy", "A", "N", "other")],
 )
 def test_what_means_missing(label, is_missing):
     table = pd.DataFrame({"kind": np.where(y == "yes", label, "plain"), "debt": X.debt})
