@@ -13,7 +13,7 @@ import numpy as np
 from bayes_alpha._util.arrays import Matrix, evenly_spaced, row_scores
 from bayes_alpha.inference.asymptotic.shrinkage import row_emphasis
 from bayes_alpha.inference.defender_data import DefenderData
-from bayes_alpha.inference.normal import Normal
+from bayes_alpha.inference.normal import Normal, contrasts
 from bayes_alpha.inference.training_sets import stand_ins
 
 FITS_A_GROUP, MOST_FITS = 3, 60  # the fits' own luck then adds a third to the error of few groups' scatter
@@ -51,7 +51,7 @@ def group_effects(
     `noise` gives a factor (n, C, r) of N for the scores of some of our `rows`.
     """
     rows = rows[evenly_spaced(rows.shape[0], max(SCORES // len(estimate), 20))]
-    fits, estimate, rooted = _contrasts(fits), _contrasts(estimate), _contrasts(noise(rows))
+    fits, estimate, rooted = contrasts(fits), contrasts(estimate), contrasts(noise(rows))
     ours, theirs = row_scores(rows, estimate), np.array([row_scores(rows, fit) for fit in fits])
     scales = np.abs(ours).sum() / (np.abs(theirs).sum(axis=(1, 2), keepdims=True) + 1e-300)
     fits, theirs = fits * scales, theirs * scales  # a scale decides nothing
@@ -83,11 +83,6 @@ def luck(sample: np.ndarray, target: np.ndarray, freedom: float) -> float:
     """
     chance = (np.trace(sample) ** 2 + np.sum(sample**2)) / (freedom + 2)
     return float(min(chance / (np.sum((sample - target) ** 2) + 1e-300), 1))
-
-
-def _contrasts(scores: np.ndarray) -> np.ndarray:
-    """(..., C, q) without what is common to all classes."""
-    return scores - scores.mean(axis=-2, keepdims=True) * (scores.shape[-2] > 1)
 
 
 def noise_of_scores(factor: np.ndarray, rows: Matrix) -> np.ndarray:

@@ -65,6 +65,11 @@ class Normal(NamedTuple):
         return linear_belief(draws, ModelWeights.of_sample(len(draws)), classes)
 
 
+def contrasts(scores: np.ndarray) -> np.ndarray:
+    """(..., C, q) without what is common to all classes."""
+    return scores - scores.mean(axis=-2, keepdims=True) * (scores.shape[-2] > 1)
+
+
 def whitened(draws: np.ndarray, shares: np.ndarray) -> tuple[Normal, np.ndarray]:
     """The moments of draws (S, C, 1+k), and the numbers (S, r) at which they give each draw."""
     mean = np.tensordot(shares, draws, 1)

@@ -33,9 +33,7 @@ def propose(request: Request, block: RowBlock) -> Candidates:
             moved = block.take(at)
             moved.X[:, switch.owned] = switch.owned == column
             other = _each_category(inside, moved)
-            distance = np.stack(
-                [feasible.distance(block.X[at], p) for p in other.points.swapaxes(0, 1)], axis=1
-            )
+            distance = feasible.distances(block.X[at], other.points)
             distance[np.isinf(other.distance) | (distance > feasible.budget)] = np.inf
             gains = better(other.attained, distance, found.attained[at], found.distance[at], request.alpha)
             row, level = np.nonzero(gains & (np.isfinite(distance) | np.isinf(found.distance[at])))

@@ -128,6 +128,11 @@ class FeasibleSet:
         return self.integer & self.movable
 
     @cached_property
+    def unit(self) -> np.ndarray:
+        """Each column's least step, (k,); zero where a step may have any size."""
+        return self.whole + (0.0 if self.step is None else self.step)
+
+    @cached_property
     def limited(self) -> bool:
         """Whether any column has a bound, a direction or a lattice."""
         bounded = np.isfinite(self.lower) | np.isfinite(self.upper)
@@ -140,9 +145,8 @@ class FeasibleSet:
         """Whether no row may change at all."""
         movable = self.movable
         if self.change is not None:
-            least = self.whole + (0.0 if self.step is None else self.step)
             most = np.abs(self.change).max(axis=0)
-            movable = movable & (most > 0) & (most >= least)
+            movable = movable & (most > 0) & (most >= self.unit)
         return not (movable.any() or self.switches)
 
     def box(self, X: np.ndarray, missing: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -189,6 +193,21 @@ class FeasibleSet:
         nearest = np.clip(nearest, low, high)
         return np.where(nearest == points, points, nearest)  # keeps the sign of a zero
 
+    def start(
+        self, X: np.ndarray, missing: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's nearest allowed point, its distance, whether there is one, and the released box.
+
+        A row that has none stays as it is.
+        """
+        low, high = self.box(X, missing)
+        start = self.nearest(X, low, high)
+        spent = self.distance(X, start)
+        allowed = (low <= high).all(axis=1) & (spent <= self.budget) & self.permits(X, start)
+        start[~allowed] = X[~allowed]
+        self.release(low, high, missing)
+        return start, spent, allowed, low, high
+
     def costs(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
         """|δ| / scale, with the price of a switch in its first column, (n, k)."""
         costs = np.abs(points - X) / self.scale
@@ -200,6 +219,10 @@ class FeasibleSet:
     def distance(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
         """The norm of the `costs`, (n,)."""
         return length(self.costs(X, points) if self.switches else (points - X) / self.scale, self.norm)
+
+    def distances(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Of each row's points (n, A, k): (n, A)."""
+        return np.stack([self.distance(X, each) for each in points.swapaxes(0, 1)], axis=1)
 
     def changed(self, X: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Which features differ, each in its first column, (n, k)."""

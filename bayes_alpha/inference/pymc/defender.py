@@ -24,7 +24,7 @@ from bayes_alpha.inference.asymptotic.sandwich import LARGEST_RATIO, Sandwich
 from bayes_alpha.inference.defender_data import DefenderData
 from bayes_alpha.inference.fit_problem import FitProblem, cholesky
 from bayes_alpha.inference.halves import FEWER_SPLITS, POINTS_FOR_A_HALF, SPLITS, pairs, splits
-from bayes_alpha.inference.normal import Normal, defender_fit, whitened
+from bayes_alpha.inference.normal import Normal, contrasts, defender_fit, whitened
 from bayes_alpha.inference.scatter import METRIC_ROWS, MOST_DIAGONAL, Scatter
 from bayes_alpha.models.encoding import Encoding
 from bayes_alpha.models.fitted import decide
@@ -64,7 +64,7 @@ def defender_belief(posterior: LinearPosterior, data: DefenderData) -> Belief:
         metric = Scatter(
             reference[None, None], 1.0, posterior.columns(posterior.values[some]), posterior.indicators
         )
-        draws = metric.centred(draws - draws.mean(axis=1, keepdims=True) * (shape[2] > 1))
+        draws = metric.centred(contrasts(draws))
         ours, white = whitened(draws, weights.shares)
         fit = _estimate(posterior, ours, data.ratio)
         draws = defender_fit(fit, metric.known, data).in_place_of(ours, white)

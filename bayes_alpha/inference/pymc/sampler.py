@@ -10,6 +10,7 @@ import nutpie
 import xarray as xr
 from nutpie.compiled_pyfunc import from_pyfunc
 
+from bayes_alpha._util.arguments import new_seed
 from bayes_alpha._util.threads import interruptible, one_blas_thread
 from bayes_alpha.beliefs.record import Diagnostics
 from bayes_alpha.inference.pymc.compile_folder import load_pytensor
@@ -112,7 +113,7 @@ def converged(
     """`judged` gives the quantities (chain, draw, any) that must converge."""
     run, more = None, draws
     for _ in range(ATTEMPTS):
-        fresh = sample(more, chains, int(rng.integers(2**31)), progressbar, **options)
+        fresh = sample(more, chains, new_seed(rng), progressbar, **options)
         latest = [fresh[group].to_dataset().drop_vars("draw") for group in ("posterior", "sample_stats")]
         run = latest if run is None else [xr.concat(both, "draw") for both in zip(run, latest, strict=True)]
         posterior, sample_stats = run

@@ -9,10 +9,11 @@ from bayes_alpha.inference.pymc.graphs import evaluate, needs
 
 def check_training_data(model: Any, score: Any, trace: Any) -> None:
     """The trace records what was fitted. Values are compared in order of size, whatever its coordinates."""
-    now = {each.name: each.get_value() for each in model.data_vars if each in needs(model, score)}
+    used, observed = needs(model, score), {rv.name: rv for rv in model.observed_RVs}
+    now = {each.name: each.get_value() for each in model.data_vars if each in used}
     for group in {"constant_data", "observed_data"} & set(trace.children):
         for name, fitted in trace.children[group].data_vars.items():
-            if name in (observed := {rv.name: rv for rv in model.observed_RVs}):
+            if name in observed:
                 now[name] = evaluate(model.rvs_to_values[observed[name]], {})
             if name not in now:
                 continue

@@ -26,7 +26,7 @@ from bayes_alpha.inference.halves import (
     pairs,
     splits,
 )
-from bayes_alpha.inference.normal import Normal, defender_fit
+from bayes_alpha.inference.normal import Normal, contrasts, defender_fit
 from bayes_alpha.inference.refit.refits import Refits, Template, separate_refits
 from bayes_alpha.inference.refit.resampler import Resampler, sample_parameters
 from bayes_alpha.inference.scatter import METRIC_ROWS, MOST_DIAGONAL, Scatter
@@ -89,7 +89,7 @@ def linear_refits(
 
 def _on_one_scale(scatter: Scatter) -> Scatter:
     """A scale decides nothing, and nor does what is common to all classes' scores."""
-    fits = scatter.fits - scatter.fits.mean(axis=2, keepdims=True) * (scatter.fits.shape[2] > 1)
+    fits = contrasts(scatter.fits)
     sizes = [np.linalg.norm(row_scores(scatter.rows, middle)) + 1e-300 for middle in fits.mean(axis=1)]
     return replace(scatter, fits=fits * (np.median(sizes) / sizes)[:, None, None, None])
 

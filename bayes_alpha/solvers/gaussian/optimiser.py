@@ -117,13 +117,7 @@ class Optimiser:
         feasible = self.feasible
         if not (feasible.limited or feasible.switches or (missing is not None and missing.any())):
             return X, np.zeros(len(X)), np.ones(len(X), dtype=bool), None, None
-        low, high = feasible.box(X, missing)
-        start = feasible.nearest(X, low, high)
-        spent = feasible.distance(X, start)
-        allowed = (low <= high).all(axis=1) & (spent <= feasible.budget)
-        start[~allowed] = X[~allowed]
-        feasible.release(low, high, missing)
-        return start, spent, allowed, low, high
+        return feasible.start(X, missing)
 
     def _moments_and_margin(
         self, X: np.ndarray, sign: np.ndarray, z: np.ndarray

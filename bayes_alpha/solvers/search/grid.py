@@ -26,15 +26,10 @@ MOST_COLUMNS = 32  # of a wider table, those with the steepest slopes are tried
 def propose(request: Request, block: RowBlock) -> Candidates:
     feasible, (n, k), count = request.feasible, block.X.shape, len(request.alpha)
     pairs, alpha = block.take(np.repeat(np.arange(n), count)), np.tile(request.alpha, n)
-    low, high = feasible.box(pairs.X, pairs.missing)
-    start = feasible.nearest(pairs.X, low, high)
-    spent = feasible.distance(pairs.X, start)
-    allowed = (low <= high).all(axis=1) & (spent <= feasible.budget) & feasible.permits(pairs.X, start)
-    start[~allowed] = pairs.X[~allowed]
+    start, spent, allowed, low, high = feasible.start(pairs.X, pairs.missing)
     chance = np.where(allowed, request.belief.success(start, pairs.goal)[0], np.nan)
     found = Candidates(start.copy(), chance.copy(), np.where(chance >= alpha, spent, np.inf))
     if len(at := np.flatnonzero(chance < alpha)):
-        feasible.release(low, high, pairs.missing)
         _search(request, pairs, alpha, np.array([low, high]), at, found)
     distance = found.distance.reshape(n, count)
     intensity = projection(request.belief, block, feasible).multiples(distance, feasible)
@@ -128,9 +123,8 @@ def _moves(
             sizes,
         )
         changes = np.c_[np.zeros(len(row)), sizes, -sizes, np.outer(points[every, j] - X[every, j], CLOSER)]
-        if feasible.step is not None or feasible.whole.any():  # and one step more or less
-            unit = feasible.whole[j] + (0 if feasible.step is None else feasible.step[j])
-            changes = np.c_[changes, (points - X)[every, j, None] + np.outer(unit, [-1, 1])]
+        if feasible.unit.any():  # and one step more or less
+            changes = np.c_[changes, (points - X)[every, j, None] + np.outer(feasible.unit[j], [-1, 1])]
         for change in changes.T:
             other = points.copy()
             other[every, j] = X[every, j] + change

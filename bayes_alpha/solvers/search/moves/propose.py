@@ -22,12 +22,7 @@ PIECES = 4  # for each thread, since some rows take far longer than others
 
 def propose(request: Request, block: RowBlock) -> Candidates:
     feasible, compiled = request.feasible, _compiled(request)
-    low, high = feasible.box(block.X, block.missing)
-    inside = feasible.nearest(block.X, low, high)
-    allowed = (low <= high).all(axis=1) & (feasible.distance(block.X, inside) <= feasible.budget)
-    allowed &= feasible.permits(block.X, inside)
-    inside[~allowed] = block.X[~allowed]
-    feasible.release(low, high, block.missing)
+    inside, _, allowed, low, high = feasible.start(block.X, block.missing)
     rows = _rows(request, compiled, block, inside, low, high)
     _search(request, compiled, rows, np.flatnonzero(allowed))
 
@@ -38,7 +33,7 @@ def propose(request: Request, block: RowBlock) -> Candidates:
         indicators = rows.found[row, level, v, None] == np.arange(len(switch.owned))
         points[row[:, None], level[:, None], switch.owned] = indicators
     is_found, is_proven, chance = np.moveaxis(rows.verdicts, 2, 0)
-    distance = np.stack([feasible.distance(block.X, each) for each in points.swapaxes(0, 1)], axis=1)
+    distance = feasible.distances(block.X, points)
     distance[(is_found == 0) | (distance > feasible.budget)] = np.inf
     found = Candidates(points, chance.copy(), distance, is_proven == 1, np.zeros(distance.shape))
     if request.is_replay:

@@ -28,7 +28,6 @@ def variables_of(request: Request, compiled: Compiled) -> Variables:
         if switch.ranks is not None:
             ranks[v], ranks[v, : len(switch.owned)] = np.nan, switch.ranks
         destinations[v, : len(allowed)] = allowed[np.argsort(ranks[v, allowed], kind="stable")]
-    unit = feasible.whole + (0.0 if feasible.step is None else feasible.step)
     spread = feasible.scale[columns] if schema.spread is None else schema.spread[columns]
     spread = np.where(spread > 0, spread, feasible.scale[columns])
     rounding, none = np.full(schema.size, 4 * np.finfo(float).eps), np.zeros(len(switches))
@@ -39,7 +38,7 @@ def variables_of(request: Request, compiled: Compiled) -> Variables:
         destinations,
         ranks,
         np.r_[feasible.scale[columns], [switch.cost for switch in switches]],
-        np.r_[unit[columns], none],
+        np.r_[feasible.unit[columns], none],
         np.r_[feasible.whole[columns], none].astype(bool),
         (np.diff(compiled.curves.starts) > 0) & (levels == 0),
         np.r_[spread, none],
