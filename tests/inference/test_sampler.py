@@ -62,7 +62,6 @@ def workflow(trace):
     return az.psense_summary(trace, var_names=["coef"])
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_the_density_does_not_depend_on_where_its_arrays_lie():
     rng, kept = np.random.default_rng(0), []
     data = {name: rng.random(4) for name in ("centre", "ridge", "precision", "lasso")}
@@ -74,6 +73,7 @@ def test_the_density_does_not_depend_on_where_its_arrays_lie():
     assert len({(value, gradient.tobytes()) for value, gradient, _ in kept}) == 1
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_a_trace_can_have_prior_and_predictive_groups():
     X, y = synthetic.logistic(200, 3)
     model, options = (
